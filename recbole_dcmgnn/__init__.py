@@ -1,0 +1,21 @@
+"""Multi-behavior recommendation for RecBole. Names load on first use, so importing is instant."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Config": "engine.config",
+    "DCMGNN": "models.dcmgnn.model",
+    "InputError": "errors",
+    "MultiBehaviorDataset": "data.dataset",
+    "run": "engine.runner",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,18 @@
+"""The one exception that stands for a user's mistake, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user can mend. The command line prints it and exits with status 2."""
+
+
+def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
+    """An error for a name that does not exist, with the nearest names that do."""
+    by_lower = {choice.lower(): choice for choice in choices}
+    if len(by_lower) <= 8:
+        return InputError(f"Unknown {kind} {name!r}. Choose from: {', '.join(by_lower.values())}.")
+    near = get_close_matches(str(name).lower(), by_lower, n=4, cutoff=0.6)
+    near = near or get_close_matches(str(name).lower(), by_lower, n=5, cutoff=0)
+    return InputError(f"Unknown {kind} {name!r}. Nearest: {', '.join(by_lower[n] for n in near)}.")

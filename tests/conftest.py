@@ -1,0 +1,45 @@
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from recbole_dcmgnn.data.atomic import write_inter
+from recbole_dcmgnn.data.published import MIRROR_VARIABLE
+
+MIRROR = os.environ.get(MIRROR_VARIABLE, "")
+MIRROR = Path(MIRROR).resolve() if MIRROR and Path(MIRROR).is_dir() else None
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    """Each test works in its own folder, and no download can reach the real host."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(MIRROR_VARIABLE, str(MIRROR or tmp_path / "no mirror"))
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    """The folder of public data. Tests that need it are skipped without it."""
+    return MIRROR or pytest.skip(f"{MIRROR_VARIABLE} names no folder")
+
+
+@pytest.fixture(scope="session")
+def real_data(mirror, tmp_path_factory):
+    """A `data_path` in which each public set is converted once."""
+    return str(tmp_path_factory.mktemp("real_data"))
+
+
+@pytest.fixture
+def write_dataset():
+    """Write a frame, or rows of user, item, behavior and perhaps time, into `atomic_data/`."""
+
+    def write(rows, name="own", part=None):
+        if not isinstance(rows, pd.DataFrame):
+            rows = pd.DataFrame(rows, columns=["user", "item", "behavior", "time"][: len(rows[0])])
+        folder = Path("atomic_data", name)
+        folder.mkdir(parents=True, exist_ok=True)
+        write_inter(folder / ".".join(filter(None, [name, part, "inter"])), rows)
+        return name
+
+    return write
