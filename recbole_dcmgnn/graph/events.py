@@ -1,0 +1,75 @@
+"""Events as parallel arrays of numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+MAX_BEHAVIORS = 32
+
+
+def pair_keys(users: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """One integer per user-item pair, which sorts by user and then by item."""
+    return (users.astype(np.int64) << 28) | items
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """True at the first element of each run of equal values."""
+    starts = np.ones(len(values), dtype=bool)
+    starts[1:] = values[1:] != values[:-1]
+    return starts
+
+
+def contains(sorted_values: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    """`np.isin(queries, sorted_values)` without sorting anything again."""
+    if not len(sorted_values):
+        return np.zeros(queries.shape, dtype=bool)
+    return sorted_values.take(np.searchsorted(sorted_values, queries), mode="clip") == queries
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """Who did what to which item, and when. Users and items count from 1, behaviors from 0."""
+
+    user: np.ndarray
+    item: np.ndarray
+    behavior: np.ndarray
+    time: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Events":
+        return Events(**{name: column[rows] for name, column in self.columns().items()})
+
+    def __add__(self, other: "Events") -> "Events":
+        mine, theirs = self.columns(), other.columns()
+        return Events(**{name: np.concatenate([mine[name], theirs[name]]) for name in mine})
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """The arrays by name, without `time` if there is none."""
+        columns = {"user": self.user, "item": self.item, "behavior": self.behavior}
+        return columns if self.time is None else {**columns, "time": self.time}
+
+    @property
+    def pair(self) -> np.ndarray:
+        return pair_keys(self.user, self.item)
+
+    @cached_property
+    def is_repeat(self) -> np.ndarray:
+        """In sorted events, those that repeat an earlier one's user, item and behavior."""
+        return ~(run_starts(self.pair) | run_starts(self.behavior))
+
+    def order(self) -> np.ndarray:
+        """The rows by user, item, behavior and time: the order that all other code expects."""
+        keys = self.pair * MAX_BEHAVIORS + self.behavior
+        order = np.argsort(keys)
+        if self.time is not None:
+            starts = run_starts(keys[order])
+            tied = ~(starts & np.roll(starts, -1))
+            rows = order[tied]
+            order[tied] = rows[np.lexsort((self.time[rows], keys[rows]))]
+        return order
+
+    def sorted(self) -> "Events":
+        return self[self.order()]

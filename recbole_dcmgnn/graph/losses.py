@@ -1,0 +1,103 @@
+"""Losses that models share. Each returns one value per example, for the caller to weigh."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_BLOCK_ROWS = 1024
+_BLOCK_LOGITS = 1 << 22
+
+
+def unit(rows: Tensor) -> Tensor:
+    """Scale each row to length one. A zero row stays zero and passes no gradient."""
+    return _Unit.apply(rows)
+
+
+def dot(left: Tensor, right: Tensor) -> Tensor:
+    return (left * right).sum(dim=-1)
+
+
+def take(table: Tensor, rows: Tensor) -> Tensor:
+    """`table[rows]`, with a backward pass that is faster and repeats exactly on a CPU."""
+    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+
+
+def bpr(positive: Tensor, negative: Tensor) -> Tensor:
+    """`-log sigmoid(positive - negative)`."""
+    return F.softplus(negative - positive)
+
+
+def log_partition(queries: Tensor, keys: Tensor, n_samples: int | None = None) -> Tensor:
+    """`logsumexp(queries @ keys.T, dim=1)`, in blocks, so that the logits are never all held.
+
+    With `n_samples`, each block of queries meets its own uniform sample of that many keys.
+    """
+    sampled = n_samples is not None and n_samples < len(keys)
+    size = max(1, min(_BLOCK_ROWS, _BLOCK_LOGITS // (n_samples or max(len(keys), 1))))
+    samples = None
+    if sampled and n_samples:
+        shape = (-(-len(queries) // size), n_samples)
+        samples = torch.randint(len(keys), shape, device=keys.device)
+    return _LogPartition.apply(queries, keys, size, samples)
+
+
+def info_nce(anchors: Tensor, others: Tensor, temperature: float) -> Tensor:
+    """InfoNCE on cosines: row `v` of `others` is the positive of anchor `v`, the rest negatives."""
+    anchors, others = unit(anchors) / temperature, unit(others)
+    return log_partition(anchors, others) - dot(anchors, others)
+
+
+class _Unit(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        length = torch.linalg.vector_norm(rows, dim=-1, keepdim=True)
+        scale = torch.where(length > 1e-12, 1 / length, 0)
+        scaled = rows * scale
+        ctx.save_for_backward(scaled, scale)
+        return scaled
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        scaled, scale = ctx.saved_tensors
+        along = grad * scaled
+        return torch.addcmul(grad, scaled, along.sum(-1, True), value=-1, out=along).mul_(scale)
+
+
+def _blocks(
+    queries: Tensor, keys: Tensor, size: int, samples: Tensor | None
+) -> Iterator[tuple[slice, Tensor | None, Tensor, Tensor]]:
+    """For each block of queries: its rows, its sample, the keys that it meets, and their logits."""
+    for block, start in enumerate(range(0, len(queries), size)):
+        rows, sample = slice(start, start + size), None if samples is None else samples[block]
+        met = keys if sample is None else keys.index_select(0, sample)
+        yield rows, sample, met, queries[rows] @ met.T
+
+
+class _LogPartition(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, queries: Tensor, keys: Tensor, size: int, samples: Tensor | None
+    ) -> Tensor:
+        result = queries.new_empty(len(queries))
+        for rows, _, _, logits in _blocks(queries, keys, size, samples):
+            peak = logits.amax(dim=1, keepdim=True)
+            result[rows] = logits.sub_(peak).exp_().sum(dim=1).log_() + peak.squeeze(1)
+        ctx.size = size
+        ctx.save_for_backward(queries, keys, samples, result)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        queries, keys, samples, result = ctx.saved_tensors
+        to_queries, to_keys = queries.new_empty(queries.shape), keys.new_zeros(keys.shape)
+        for rows, sample, met, logits in _blocks(queries, keys, ctx.size, samples):
+            shares = logits.sub_(result[rows, None]).exp_().mul_(grad[rows, None])
+            torch.mm(shares, met, out=to_queries[rows])
+            if sample is None:
+                to_keys.addmm_(shares.T, queries[rows])
+            else:
+                to_keys.index_add_(0, sample, shares.T @ queries[rows])
+        return to_queries, to_keys, None, None
