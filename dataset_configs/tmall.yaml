@@ -1,0 +1,3 @@
+behaviors: [view, cart, buy]
+benchmark_filename: [train, test]
+holdout: target

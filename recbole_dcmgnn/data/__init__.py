@@ -1,0 +1,1 @@
+"""Event logs and published files in, atomic files and splits out."""

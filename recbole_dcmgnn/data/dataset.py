@@ -1,0 +1,64 @@
+"""RecBole's `Dataset`, for events of several behaviors."""
+
+from logging import getLogger
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.data.dataset import Dataset
+from recbole.data.interaction import Interaction
+from recbole.utils import FeatureSource, FeatureType
+
+from recbole_dcmgnn.data.loading import load_split
+from recbole_dcmgnn.data.splits import Rule, Split
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+
+
+class MultiBehaviorDataset(Dataset):
+    """A data set whose parts list target pairs and share one catalogue.
+
+    The whole has `split`. A part has only its own `graph`, and the `rule` by which the data was
+    cut, so a model cannot reach a held-out row.
+    """
+
+    graph: MultiplexGraph
+    rule: Rule
+
+    def __init__(self, config: Config, split: Split | None = None) -> None:
+        self.config, self.dataset_name, self.logger = config, config["dataset"], getLogger()
+        self._get_preset()
+        self._get_field_from_config()
+        self.split = split or load_split(config)
+        self.user_feat = self.item_feat = None
+        self.feat_name_list = ["inter_feat"]
+        log = self.split.log
+        for field, ids in ((self.uid_field, log.users), (self.iid_field, log.items)):
+            self.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
+            self.field2id_token[field] = ids
+            self.field2token_id[field] = {token: number for number, token in enumerate(ids)}
+        targets = log.events[log.events.behavior == log.target]
+        self.inter_feat = self._pairs(targets.user, targets.item)
+
+    def build(self) -> list["MultiBehaviorDataset"]:
+        """The training, validation and test parts."""
+        split = self.split
+        return [self.training(split.train), self._part(split.valid), self._part(split.test)]
+
+    def training(self, rows: np.ndarray) -> "MultiBehaviorDataset":
+        """The part to train on. With `merge_behaviors`, it lists the pairs of every behavior."""
+        return self._part(rows, merged=bool(self.config["merge_behaviors"]))
+
+    def _part(self, rows: np.ndarray, *, merged: bool = False) -> "MultiBehaviorDataset":
+        graph = self.split.log.graph(rows)
+        listed = graph.has(None if merged else graph.target)
+        part = self.copy(self._pairs(graph.user[listed], graph.item[listed]))
+        part.graph, part.rule = graph, self.split.rule
+        del part.split
+        return part
+
+    def _pairs(self, users: np.ndarray, items: np.ndarray) -> Interaction:
+        columns = {self.uid_field: users, self.iid_field: items}
+        return Interaction({name: torch.from_numpy(ids).long() for name, ids in columns.items()})
+
+    def _change_feat_format(self) -> None:
+        """`inter_feat` holds tensors from the start."""

@@ -1,0 +1,129 @@
+"""From a data set's folder and its settings to a split."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from recbole.config import Config
+
+from recbole_dcmgnn.data.atomic import read_header, read_inter, require_columns
+from recbole_dcmgnn.data.builtin import inter_path, make_if_missing
+from recbole_dcmgnn.data.log import SOLE_BEHAVIOR, Log, number_rows
+from recbole_dcmgnn.data.splits import Split, rules_from
+from recbole_dcmgnn.errors import InputError
+
+_FIELDS = {
+    "user": ("USER_ID_FIELD", "user_id"),
+    "item": ("ITEM_ID_FIELD", "item_id"),
+    "behavior": ("BEHAVIOR_FIELD", "behavior"),
+    "time": ("TIME_FIELD", "timestamp"),
+}
+
+
+def load_split(config: Config) -> Split:
+    """Read a data set's atomic files, making them first if it is built in, and split them."""
+    folder, parts = Path(config["data_path"]), config["benchmark_filename"] or [""]
+    make_if_missing(folder)
+    frames = [_read(inter_path(folder, part), config) for part in parts]
+    if len({"time" in frame for frame in frames[:-1]}) > 1 or "time" not in frames[0]:
+        frames = [frame.drop(columns="time", errors="ignore") for frame in frames]
+    frame = _stack(frames)
+    if len(parts) == 1:
+        limits = config["user_inter_num_interval"], config["item_inter_num_interval"]
+        frame = keep_counts_within(frame, *(_bounds(limit) for limit in limits))
+    if frame.empty:
+        raise InputError(f"{inter_path(folder, parts[0])} has no rows to use.")
+    log, rows = number_rows(
+        frame, _behaviors(frame, config), config["target_behavior"], config["split_seed"] or 0
+    )
+    if len(parts) == 1:
+        return split_log(log, config)
+    roles = np.array([0, 2] if len(parts) == 2 else [0, 1, 2], dtype=np.int8)
+    return split_log(log, config, np.repeat(roles, [len(frame) for frame in frames])[rows])
+
+
+def split_log(log: Log, config: Config, part: np.ndarray | None = None) -> Split:
+    """Split as the settings say. `part` gives each event's file, if the data came split."""
+    rules = rules_from(
+        config["holdout"],
+        config["eval_args"],
+        timed=log.events.time is not None,
+        presplit=part is not None,
+        repeats=config["repeatable"],
+    )
+    seed = config["split_seed"] or 0
+    if part is None:
+        return Split.cut(log, rules, seed)
+    if rules[0].holdout in ("time", "last") and np.isnan(log.events.columns()["time"]).any():
+        raise InputError(f"holdout: {rules[0].holdout} needs times, and the test file has none.")
+    return Split.given(log, rules[1], seed, part)
+
+
+def keep_counts_within(
+    frame: pd.DataFrame, per_user: tuple[float, float], per_item: tuple[float, float]
+) -> pd.DataFrame:
+    """Drop users and items whose number of rows is out of bounds, until none is."""
+    bounds = {"user": per_user, "item": per_item}
+    bounds = {side: (low, high) for side, (low, high) in bounds.items() if low > 1 or high < np.inf}
+    codes = {side: pd.factorize(frame[side])[0] for side in bounds}
+    rows = np.arange(len(frame))
+    while True:
+        keep = np.ones(len(rows), dtype=bool)
+        for side, (low, high) in bounds.items():
+            counts = np.bincount(codes[side][rows])[codes[side][rows]]
+            keep &= (low <= counts) & (counts <= high)
+        if keep.all():
+            return frame if len(rows) == len(frame) else frame.iloc[rows]
+        rows = rows[keep]
+
+
+def _bounds(interval: str | None) -> tuple[float, float]:
+    """RecBole's `[5,inf)` as inclusive bounds."""
+    match = re.fullmatch(r"([\[(])(\d+),(\d+|inf)([\])])", (interval or "[0,inf)").replace(" ", ""))
+    if not match:
+        raise InputError(f"{interval!r} is not an interval of counts such as '[5,inf)'.")
+    return float(match[2]) + (match[1] == "("), float(match[3]) - (match[4] == ")")
+
+
+def _read(path: Path, config: Config) -> pd.DataFrame:
+    """One file, with the columns `user`, `item`, `behavior` and perhaps `time`."""
+    dialect = config["field_separator"], config["encoding"] or "utf-8"
+    header = read_header(path, *dialect)
+    require_columns(path, header, (config["load_col"] or {}).get("inter", []))
+    names = {}
+    for role, (key, default) in _FIELDS.items():
+        name = config[key] or default
+        optional = role == "time" or (role == "behavior" and not config["behaviors"])
+        if name in header or name != default or not optional:
+            names[name] = role
+    kinds = {name: "float" if role == "time" else "token" for name, role in names.items()}
+    frame = read_inter(path, kinds, *dialect).rename(columns=names)
+    if "behavior" not in frame:
+        frame["behavior"] = pd.Categorical.from_codes(np.zeros(len(frame), int), [SOLE_BEHAVIOR])
+    return frame
+
+
+def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Concatenate without turning the categories into millions of strings."""
+    frames = [frame for frame in frames if len(frame)] or frames[:1]
+    columns: dict[str, Any] = {
+        name: pd.api.types.union_categoricals([frame[name] for frame in frames])
+        for name in ("user", "item", "behavior")
+    }
+    if "time" in frames[0]:
+        columns["time"] = np.concatenate([f.get("time", np.full(len(f), np.nan)) for f in frames])
+    return pd.DataFrame(columns)
+
+
+def _behaviors(frame: pd.DataFrame, config: Config) -> list[str]:
+    if config["behaviors"]:
+        return list(config["behaviors"])
+    found = list(frame["behavior"].unique())
+    if len(found) > 1:
+        raise InputError(
+            f"The data has the behaviors {', '.join(sorted(found)[:20])}. List them in chain "
+            "order with the target last, as in --behaviors=view,cart,buy."
+        )
+    return found

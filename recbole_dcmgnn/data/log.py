@@ -1,0 +1,84 @@
+"""Events together with the names that their numbers stand for."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from recbole_dcmgnn.errors import InputError, unknown
+from recbole_dcmgnn.graph.events import MAX_BEHAVIORS, Events
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+
+logger = logging.getLogger(__name__)
+
+PAD = "[PAD]"
+SOLE_BEHAVIOR = "interaction"
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Sorted events. `users[n]` and `items[n]` are the IDs as typed; number 0 is padding."""
+
+    events: Events
+    users: np.ndarray
+    items: np.ndarray
+    behaviors: tuple[str, ...]
+    target: int
+
+    def graph(self, rows: np.ndarray | slice = slice(None)) -> MultiplexGraph:
+        """The graph of the chosen events, over the whole catalogue."""
+        sizes = len(self.users), len(self.items)
+        return MultiplexGraph(self.events[rows], *sizes, self.behaviors, self.target)
+
+
+def number_ids(column: pd.Series, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Number the IDs from 1 in the order of a seeded hash. Returns the numbers and the IDs.
+
+    Neither the order of rows nor the size of an ID then reaches a model or breaks a tie.
+    """
+    codes, found = pd.factorize(column)
+    ids = np.asarray(found, dtype=object)
+    order = np.argsort(pd.util.hash_array(ids, hash_key=f"{seed:016d}", categorize=False))
+    numbers = np.empty(len(ids), dtype=np.int32)
+    numbers[order] = np.arange(1, len(ids) + 1)
+    return numbers[codes], np.concatenate([np.array([PAD], dtype=object), ids[order]])
+
+
+def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str) -> np.ndarray:
+    """The position of each row's behavior in `behaviors`, or -1 if it is not listed."""
+    if len(set(behaviors)) < len(behaviors):
+        raise InputError(f"behaviors names one behavior twice: {', '.join(behaviors)}.")
+    if len(behaviors) > MAX_BEHAVIORS:
+        raise InputError(f"{len(behaviors)} behaviors are listed; the limit is {MAX_BEHAVIORS}.")
+    if target not in behaviors:
+        raise unknown("target_behavior", target, behaviors)
+    codes, names = pd.factorize(column)
+    counts = dict(zip(names, np.bincount(codes), strict=True))
+    unlisted = [f"{name} ({n:,} rows)" for name, n in counts.items() if name not in behaviors]
+    for name in behaviors:
+        if name not in counts and (unlisted or name == target):
+            raise unknown("behavior", name, counts)
+        if name not in counts:
+            logger.warning("No row has the behavior %r; it stays empty.", name)
+    if unlisted:
+        logger.warning("Left out, as not listed in behaviors: %s.", ", ".join(unlisted[:20]))
+    return pd.Index(behaviors).get_indexer(np.asarray(names)).astype(np.int8)[codes]
+
+
+def number_rows(
+    frame: pd.DataFrame, behaviors: Sequence[str], target: str | None = None, seed: int = 0
+) -> tuple[Log, np.ndarray]:
+    """Turn the columns `user`, `item`, `behavior` and perhaps `time` into a log.
+
+    Also returns the row of the frame behind each event. Rows of unlisted behaviors give no events,
+    but their users and items stay in the catalogue, so that results remain comparable.
+    """
+    target = behaviors[-1] if target is None else target
+    behavior = number_behaviors(frame["behavior"], behaviors, target)
+    (user, users), (item, items) = (number_ids(frame[side], seed) for side in ("user", "item"))
+    time = frame["time"].to_numpy(np.float64) if "time" in frame else None
+    events, listed = Events(user, item, behavior, time), np.flatnonzero(behavior >= 0)
+    rows = listed[events[listed].order()]
+    return Log(events[rows], users, items, tuple(behaviors), behaviors.index(target)), rows
