@@ -1,0 +1,1 @@
+"""The models. A class with a `name`, anywhere in this package, is found by the registry."""

@@ -1,0 +1,1 @@
+"""The models that DCMGNN and PatternRank are compared with, a file each."""

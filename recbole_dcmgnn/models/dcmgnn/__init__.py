@@ -1,0 +1,1 @@
+"""DCMGNN, a file per stage of the paper."""

@@ -1,0 +1,62 @@
+"""Section 4.1: the explicit behavior pattern learner, equations 1 to 8."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph, bipartite, normalize
+from recbole_dcmgnn.graph.sparse import SparseMatrix
+
+
+class PatternEncoder(nn.Module):
+    """Aggregates along patterns, both over a node's own edges and among nodes that behave alike.
+
+    The paper's XNOR and AND of adjacency matrices put each pair in exactly one pattern, its bit
+    mask in the graph. Only the patterns that occur get weights.
+    """
+
+    def __init__(self, graph: MultiplexGraph, n_layers: int, device: torch.device) -> None:
+        super().__init__()
+        self.n_layers, self.device = n_layers, device
+        self.patterns = graph.patterns
+        self.local_logits = nn.Parameter(torch.zeros(len(self.patterns)))
+        self.global_logits = nn.Parameter(torch.zeros(len(self.patterns)))
+        self.bind(graph)
+
+    def bind(self, graph: MultiplexGraph) -> None:
+        """Use this graph's edges. Patterns unseen in training share one more slot, of weight 1."""
+        n_slots = len(self.patterns) + 1
+        slot = np.searchsorted(self.patterns, graph.mask).astype(np.int32)
+        slot[self.patterns.take(slot, mode="clip") != graph.mask] = n_slots - 1
+        self.union = SparseMatrix.of(bipartite(normalize(graph.matrix())), self.device)
+        edge_slots = bipartite(graph.select(graph.has(), slot)).data
+        self.edge_slots = torch.as_tensor(edge_slots, device=self.device)
+        ends = np.concatenate([graph.user, graph.item + graph.n_users]).astype(np.int64)
+        counts = np.bincount(ends * n_slots + np.tile(slot, 2), minlength=graph.n_nodes * n_slots)
+        self.counts = torch.as_tensor(counts.reshape(-1, n_slots)).to(self.union.values)  # eq. 4
+
+    @staticmethod
+    def weights(logits: Tensor) -> Tensor:
+        """Positive, with mean 1; then the slot for unseen patterns."""
+        return torch.cat([logits.softmax(0) * len(logits), logits.new_ones(1)])
+
+    def local_adjacency(self) -> SparseMatrix:
+        """Equation 1, with each edge scaled by the union graph's `D^-1/2` on both sides."""
+        by_edge = self.weights(self.local_logits).index_select(0, self.edge_slots)
+        return self.union.with_values(self.union.values * by_edge, symmetric=True)
+
+    def local(self, table: Tensor) -> Tensor:
+        """Equations 2 and 3."""
+        _, first, *rest = self.local_adjacency().powers(table, self.n_layers)
+        return sum(rest, first) / self.n_layers
+
+    def global_(self, table: Tensor) -> Tensor:
+        """Equations 5 to 7, with `norm(B B^T) = P B^T` kept as its two thin factors."""
+        counts = self.counts * self.weights(self.global_logits)
+        shares = counts / (counts @ counts.sum(0)).clamp(min=1e-12).unsqueeze(1)
+        further = torch.linalg.matrix_power(counts.T @ shares, self.n_layers - 1)
+        return shares @ (further @ (counts.T @ table))
+
+    def forward(self, table: Tensor) -> Tensor:
+        """Equation 8."""
+        return (self.local(table) + self.global_(table)) / 2

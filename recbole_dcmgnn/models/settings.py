@@ -1,0 +1,69 @@
+"""What every model can be told, and the types from which models declare their own settings."""
+
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+T = TypeVar("T")
+
+
+def _as_list(value: Any) -> Any:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return [value] if isinstance(value, int | float) else value
+
+
+Listed = Annotated[list[T], BeforeValidator(_as_list), Field(min_length=1)]
+"""A list, which may also be written `a,b,c`."""
+Probability = Annotated[float, Field(ge=0, lt=1)]
+SearchSpace = dict[str, dict[str, list[Any]]]
+"""For each setting, one of `choice`, `uniform` or `loguniform`, with its values or bounds."""
+
+
+class StrictSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, protected_namespaces=())
+
+
+class NegativeSampling(StrictSettings):
+    """RecBole's `train_neg_sample_args`."""
+
+    distribution: Literal["uniform", "popularity"] = "uniform"
+    sample_num: PositiveInt = 1
+    alpha: float = 1.0
+    dynamic: bool = False
+    candidate_num: NonNegativeInt = 0
+
+
+class Clipping(StrictSettings):
+    """RecBole's `clip_grad_norm`."""
+
+    max_norm: PositiveFloat
+    norm_type: PositiveFloat = 2
+
+
+class TrainingSettings(StrictSettings):
+    """RecBole's training settings and a few more. A model's subclass changes their defaults."""
+
+    epochs: PositiveInt = 300
+    train_batch_size: PositiveInt | None = 2048
+    """None is a tenth of the training pairs, so an epoch's time is linear in the data."""
+    learner: Literal["adam", "adamw", "sgd", "adagrad", "rmsprop"] = "adam"
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.0
+    clip_grad_norm: Clipping | None = None
+    train_neg_sample_args: NegativeSampling | None = NegativeSampling()
+    eval_step: PositiveInt = 1
+    stopping_step: NonNegativeInt = 10
+    valid_users: PositiveInt | None = None
+    """Choose the epoch on a fixed sample of this many users, for models that rank slowly."""
+    max_train_seconds: PositiveFloat | None = None
+    """Stop at the end of the epoch in which this much training time has passed."""

@@ -1,0 +1,70 @@
+"""RecBole's own models, where they score wrongly or slowly as they come.
+
+Each keeps its stock name, because RecBole picks defaults, trainer and loader by name.
+"""
+
+import torch
+from recbole.config import Config
+from recbole.data.interaction import Interaction
+from recbole.model.general_recommender import lightgcn, ngcf, pop, random
+from torch import Tensor
+
+from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+from recbole_dcmgnn.graph.multiplex import bipartite, normalize
+from recbole_dcmgnn.graph.sparse import SparseMatrix
+
+
+class Pop(pop.Pop):
+    """Counts every training pair. The stock class counts an item once a batch, negatives too."""
+
+    def __init__(self, config: Config, dataset: MultiBehaviorDataset) -> None:
+        super().__init__(config, dataset)
+        counts = torch.bincount(dataset.inter_feat[self.ITEM_ID], minlength=self.n_items)
+        self.item_cnt = counts.unsqueeze(1).to(self.device)
+        self.max_cnt = self.item_cnt.max().clamp(min=1)
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        return self.fake_loss.sum() * 0
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        return (self.item_cnt.T / self.max_cnt).repeat(len(interaction), 1)
+
+
+class Random(random.Random):
+    """One seeded draw per user. The stock class draws per batch, so its metrics never repeat."""
+
+    def __init__(self, config: Config, dataset: MultiBehaviorDataset) -> None:
+        super().__init__(config, dataset)
+        self.register_buffer("seeds", torch.randint(1 << 31, (self.n_users,)))
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        seeds = self.seeds[interaction[self.USER_ID]].tolist()
+        draws = [
+            torch.rand(self.n_items, generator=torch.Generator().manual_seed(s)) for s in seeds
+        ]
+        return torch.stack(draws).to(self.device)
+
+
+class NGCF(ngcf.NGCF):
+    """Switches message dropout off for evaluation, which the stock class never does."""
+
+    def __init__(self, config: Config, dataset: MultiBehaviorDataset) -> None:
+        super().__init__(config, dataset)
+        self.training_dropout = config["message_dropout"]
+
+    def forward(self) -> tuple[Tensor, Tensor]:
+        self.message_dropout = self.training_dropout if self.training else 0.0
+        return super().forward()
+
+
+class LightGCN(lightgcn.LightGCN):
+    """The stock model on our operator, with equal scores."""
+
+    def get_norm_adj_mat(self) -> Tensor:
+        matrix = bipartite(normalize(self.interaction_matrix.tocsr()))
+        self.adjacency = SparseMatrix.of(matrix, self.device, symmetric=True)
+        return torch.empty(0)
+
+    def forward(self) -> tuple[Tensor, ...]:
+        first, *rest = self.adjacency.powers(self.get_ego_embeddings(), self.n_layers)
+        return (sum(rest, first) / (self.n_layers + 1)).split([self.n_users, self.n_items])
