@@ -1,0 +1,52 @@
+"""The `recbole-dcmgnn` command."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from recbole_dcmgnn import __version__
+from recbole_dcmgnn.cli import experiments, research, serving
+from recbole_dcmgnn.cli.options import Parser, parse_overrides
+from recbole_dcmgnn.errors import InputError
+
+COMMAND_GROUPS = (research, serving, experiments)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = Parser(
+        prog="recbole-dcmgnn",
+        description="Predict what users will buy from all that they viewed, carted and bought.",
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in COMMAND_GROUPS:
+        group.add_commands(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. A user's mistake gives one message and status 2."""
+    logger, handler = logging.getLogger("recbole_dcmgnn"), logging.StreamHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        args, rest = build_parser().parse_known_args(argv)
+        if "config_files" in args:
+            args.overrides = parse_overrides(rest)
+        elif rest:
+            raise InputError(f"Unknown option {rest[0]}. See --help.")
+        args.command(args)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError, MemoryError) as error:
+        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to go on.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+    return 0

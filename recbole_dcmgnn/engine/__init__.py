@@ -1,0 +1,1 @@
+"""One run from start to end: settings, model, training, evaluation and the run folder."""

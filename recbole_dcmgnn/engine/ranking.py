@@ -1,0 +1,55 @@
+"""Scores for blocks of users from any RecBole model, for evaluation and serving alike."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_dcmgnn.models.base import Model
+
+_PAIRS_PER_CALL = 1 << 15
+
+
+def ready_to_score(model: Any) -> None:
+    """Switch to evaluation. Stock models keep embeddings from older weights unless told not to."""
+    model.eval()
+    if not isinstance(model, Model):
+        for name in ("restore_user_e", "restore_item_e", "i_embedding"):
+            if hasattr(model, name):
+                setattr(model, name, None)
+
+
+def blocks(users: np.ndarray, n_items: int, n_scores: int) -> Iterator[np.ndarray]:
+    """The users in blocks of about `n_scores` scores, so that memory stays bounded."""
+    size = max(1, n_scores // n_items)
+    for start in range(0, len(users), size):
+        yield users[start : start + size]
+
+
+@torch.no_grad()
+def all_scores(model: Any, users: np.ndarray) -> Tensor:
+    """A `users x items` tensor that the caller may write into. The padding item is hidden."""
+    ids = torch.as_tensor(users, dtype=torch.long, device=model.device)
+    try:
+        scores = model.full_sort_predict(Interaction({model.USER_ID: ids}))
+    except NotImplementedError:
+        pairs = torch.cartesian_prod(ids, torch.arange(model.n_items, device=ids.device))
+        batches = (
+            Interaction({model.USER_ID: part[:, 0], model.ITEM_ID: part[:, 1]})
+            for part in pairs.split(_PAIRS_PER_CALL)
+        )
+        scores = torch.cat([model.predict(batch).flatten() for batch in batches])
+    scores = scores.float().reshape(len(users), -1)
+    scores[:, 0] = -torch.inf
+    return scores
+
+
+def hide(scores: Tensor, hidden: sp.csr_array, users: np.ndarray) -> None:
+    """Set the score of each user's hidden items to minus infinity."""
+    block = hidden[users]
+    rows = np.repeat(np.arange(len(users)), np.diff(block.indptr))
+    scores[torch.from_numpy(rows), torch.from_numpy(block.indices).long()] = -torch.inf
