@@ -6,6 +6,7 @@ import pytest
 
 from recbole_dcmgnn.data.atomic import write_inter
 from recbole_dcmgnn.data.published import MIRROR_VARIABLE
+from recbole_dcmgnn.engine.cluster import loopback_cluster
 
 MIRROR = os.environ.get(MIRROR_VARIABLE, "")
 MIRROR = Path(MIRROR).resolve() if MIRROR and Path(MIRROR).is_dir() else None
@@ -43,3 +44,13 @@ def write_dataset():
         return name
 
     return write
+
+
+@pytest.fixture(scope="module")
+def two_nodes():
+    """A Ray cluster on loopback: a head and a worker with one CPU each. Join it by `.address`.
+
+    A test that stops the worker (`remove_node`) puts one back with `engine.cluster.add_node`.
+    """
+    with loopback_cluster(1, 1) as cluster:
+        yield cluster
