@@ -10,7 +10,13 @@ from recbole.config import Config
 
 from recbole_dcmgnn.data.atomic import read_header, read_inter, require_columns
 from recbole_dcmgnn.data.builtin import inter_path, make_if_missing
-from recbole_dcmgnn.data.log import SOLE_BEHAVIOR, Log, number_rows
+from recbole_dcmgnn.data.log import (
+    SOLE_BEHAVIOR,
+    Log,
+    keep_counts_within,
+    number_rows,
+    sole_behavior,
+)
 from recbole_dcmgnn.data.splits import Split, rules_from
 from recbole_dcmgnn.errors import InputError
 
@@ -35,9 +41,8 @@ def load_split(config: Config) -> Split:
         frame = keep_counts_within(frame, *(_bounds(limit) for limit in limits))
     if frame.empty:
         raise InputError(f"{inter_path(folder, parts[0])} has no rows to use.")
-    log, rows = number_rows(
-        frame, _behaviors(frame, config), config["target_behavior"], config["split_seed"] or 0
-    )
+    behaviors = config["behaviors"] or sole_behavior(frame["behavior"])
+    log, rows = number_rows(frame, behaviors, config["target_behavior"], config["split_seed"] or 0)
     if len(parts) == 1:
         return split_log(log, config)
     roles = np.array([0, 2] if len(parts) == 2 else [0, 1, 2], dtype=np.int8)
@@ -59,24 +64,6 @@ def split_log(log: Log, config: Config, part: np.ndarray | None = None) -> Split
     if rules[0].holdout in ("time", "last") and np.isnan(log.events.columns()["time"]).any():
         raise InputError(f"holdout: {rules[0].holdout} needs times, and the test file has none.")
     return Split.given(log, rules[1], seed, part)
-
-
-def keep_counts_within(
-    frame: pd.DataFrame, per_user: tuple[float, float], per_item: tuple[float, float]
-) -> pd.DataFrame:
-    """Drop users and items whose number of rows is out of bounds, until none is."""
-    bounds = {"user": per_user, "item": per_item}
-    bounds = {side: (low, high) for side, (low, high) in bounds.items() if low > 1 or high < np.inf}
-    codes = {side: pd.factorize(frame[side])[0] for side in bounds}
-    rows = np.arange(len(frame))
-    while True:
-        keep = np.ones(len(rows), dtype=bool)
-        for side, (low, high) in bounds.items():
-            counts = np.bincount(codes[side][rows])[codes[side][rows]]
-            keep &= (low <= counts) & (counts <= high)
-        if keep.all():
-            return frame if len(rows) == len(frame) else frame.iloc[rows]
-        rows = rows[keep]
 
 
 def _bounds(interval: str | None) -> tuple[float, float]:
@@ -115,15 +102,3 @@ def _stack(frames: list[pd.DataFrame]) -> pd.DataFrame:
     if "time" in frames[0]:
         columns["time"] = np.concatenate([f.get("time", np.full(len(f), np.nan)) for f in frames])
     return pd.DataFrame(columns)
-
-
-def _behaviors(frame: pd.DataFrame, config: Config) -> list[str]:
-    if config["behaviors"]:
-        return list(config["behaviors"])
-    found = list(frame["behavior"].unique())
-    if len(found) > 1:
-        raise InputError(
-            f"The data has the behaviors {', '.join(sorted(found)[:20])}. List them in chain "
-            "order with the target last, as in --behaviors=view,cart,buy."
-        )
-    return found

@@ -46,18 +46,21 @@ def number_ids(column: pd.Series, seed: int) -> tuple[np.ndarray, np.ndarray]:
     return numbers[codes], np.concatenate([np.array([PAD], dtype=object), ids[order]])
 
 
-def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str) -> np.ndarray:
-    """The position of each row's behavior in `behaviors`, or -1 if it is not listed."""
+def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str | None) -> np.ndarray:
+    """The position of each row's behavior in `behaviors`, or -1 if it is not listed.
+
+    Without a `target`, the rows are a few more of a known log, and any behavior may be absent.
+    """
     if len(set(behaviors)) < len(behaviors):
         raise InputError(f"behaviors names one behavior twice: {', '.join(behaviors)}.")
     if len(behaviors) > MAX_BEHAVIORS:
         raise InputError(f"{len(behaviors)} behaviors are listed; the limit is {MAX_BEHAVIORS}.")
-    if target not in behaviors:
+    if target is not None and target not in behaviors:
         raise unknown("target_behavior", target, behaviors)
     codes, names = pd.factorize(column)
     counts = dict(zip(names, np.bincount(codes), strict=True))
     unlisted = [f"{name} ({n:,} rows)" for name, n in counts.items() if name not in behaviors]
-    for name in behaviors:
+    for name in () if target is None else behaviors:
         if name not in counts and (unlisted or name == target):
             raise unknown("behavior", name, counts)
         if name not in counts:
@@ -82,3 +85,32 @@ def number_rows(
     events, listed = Events(user, item, behavior, time), np.flatnonzero(behavior >= 0)
     rows = listed[events[listed].order()]
     return Log(events[rows], users, items, tuple(behaviors), behaviors.index(target)), rows
+
+
+def sole_behavior(column: pd.Series) -> list[str]:
+    """The behaviors of rows for which none are listed. Only one needs no order."""
+    found = list(column.unique())
+    if len(found) > 1:
+        raise InputError(
+            f"The data has the behaviors {', '.join(sorted(found)[:20])}. List them in chain "
+            "order with the target last, as in --behaviors=view,cart,buy."
+        )
+    return found
+
+
+def keep_counts_within(
+    frame: pd.DataFrame, per_user: tuple[float, float], per_item: tuple[float, float]
+) -> pd.DataFrame:
+    """Drop users and items whose number of rows is out of bounds, until none is."""
+    bounds = {"user": per_user, "item": per_item}
+    bounds = {side: (low, high) for side, (low, high) in bounds.items() if low > 1 or high < np.inf}
+    codes = {side: pd.factorize(frame[side])[0] for side in bounds}
+    rows = np.arange(len(frame))
+    while True:
+        keep = np.ones(len(rows), dtype=bool)
+        for side, (low, high) in bounds.items():
+            counts = np.bincount(codes[side][rows])[codes[side][rows]]
+            keep &= (low <= counts) & (counts <= high)
+        if keep.all():
+            return frame if len(rows) == len(frame) else frame.iloc[rows]
+        rows = rows[keep]
