@@ -58,6 +58,11 @@ class Evaluation:
     slices: dict[str, Metrics] = field(default_factory=dict)
     per_user: pd.DataFrame = field(default_factory=pd.DataFrame)
 
+    def by_user_id(self, ids: np.ndarray) -> pd.DataFrame:
+        """`per_user` as a run folder keeps it, with a column `user_id`."""
+        index = pd.Index(ids[self.per_user.index], name="user_id")
+        return self.per_user.set_axis(index).reset_index()
+
 
 def evaluate(model: Any, config: Config, task: Task, *, detailed: bool = False) -> Evaluation:
     """Rank with the model and measure with RecBole's metrics. `detailed` adds all but the means."""

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import psutil
 
 from recbole_dcmgnn import __version__
@@ -147,8 +146,7 @@ class Session:
         }
         if hasattr(model, "pattern_weights"):
             result["pattern_weights"] = model.pattern_weights()
-        per_user = test.per_user.set_axis(pd.Index(split.log.users[test.per_user.index]))
-        per_user = per_user.rename_axis("user_id").reset_index()
+        per_user = test.by_user_id(split.log.users)
         return Run(config, split, model, result, progress.curve, per_user, state)
 
     def discard_checkpoints(self) -> None:
