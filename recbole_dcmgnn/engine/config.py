@@ -117,7 +117,7 @@ def check_dataset_exists(config: Config) -> None:
         raise InputError(f"{unknown('data set', folder.name, names)} There is no {expected}.")
 
 
-def _for_model(model: str, layer: Mapping[str, Any]) -> dict[str, Any]:
+def for_model(model: str, layer: Mapping[str, Any]) -> dict[str, Any]:
     """One layer of settings, with its `models:` section for this model applied."""
     sections = layer.get("models") or {}
     if not isinstance(sections, Mapping):
@@ -127,9 +127,9 @@ def _for_model(model: str, layer: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _resolve(model: str, dataset: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    given = _for_model(model, given)
+    given = for_model(model, given)
     data_path = given.get("data_path") or RunSettings().data_path
-    merged = _for_model(model, dataset_defaults(dataset, data_path))
+    merged = for_model(model, dataset_defaults(dataset, data_path))
     if preset := given.get("preset"):
         presets = getattr(registry.plugin_models().get(model), "presets", {})
         if preset not in presets:
