@@ -85,6 +85,13 @@ class SparseMatrix:
             layers.append(self @ layers[-1])
         return layers
 
+    def power_sum(self, dense: Tensor, n_layers: int) -> Tensor:
+        """`sum(powers(X))`, by Horner's rule, which needs no table but the products."""
+        total = dense
+        for _ in range(n_layers):
+            total = (self @ total).add_(dense)
+        return total
+
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     return F.embedding_bag(

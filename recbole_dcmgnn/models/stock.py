@@ -6,7 +6,8 @@ Each keeps its stock name, because RecBole picks defaults, trainer and loader by
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
-from recbole.model.general_recommender import lightgcn, ngcf, pop, random
+from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.model.general_recommender import itemknn, lightgcn, ngcf, pop, random
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
@@ -45,6 +46,27 @@ class Random(random.Random):
         return torch.stack(draws).to(self.device)
 
 
+class ItemKNN(itemknn.ItemKNN):
+    """Scores users when asked. The stock class keeps all scores in lists: 5 GiB on Tmall."""
+
+    def __init__(self, config: Config, dataset: MultiBehaviorDataset) -> None:
+        GeneralRecommender.__init__(self, config, dataset)
+        self.interaction_matrix = dataset.inter_matrix(form="csr").astype("float32")
+        similarity = itemknn.ComputeSimilarity(
+            self.interaction_matrix, config["k"], config["shrink"]
+        )
+        self.w = similarity.compute_similarity("item")[1].tocsr()
+        self.fake_loss = torch.nn.Parameter(torch.zeros(1))
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        histories = self.interaction_matrix[interaction[self.USER_ID].cpu().numpy()]
+        return torch.from_numpy((histories @ self.w).toarray()).to(self.device)
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        items = interaction[self.ITEM_ID].unsqueeze(1)
+        return self.full_sort_predict(interaction).gather(1, items).squeeze(1)
+
+
 class NGCF(ngcf.NGCF):
     """Switches message dropout off for evaluation, which the stock class never does."""
 
@@ -66,5 +88,5 @@ class LightGCN(lightgcn.LightGCN):
         return torch.empty(0)
 
     def forward(self) -> tuple[Tensor, ...]:
-        first, *rest = self.adjacency.powers(self.get_ego_embeddings(), self.n_layers)
-        return (sum(rest, first) / (self.n_layers + 1)).split([self.n_users, self.n_items])
+        total = self.adjacency.power_sum(self.get_ego_embeddings(), self.n_layers)
+        return (total / (self.n_layers + 1)).split([self.n_users, self.n_items])

@@ -7,7 +7,9 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 from recbole_dcmgnn.models.base import EmbeddingModel, Losses
+from recbole_dcmgnn.models.dcmgnn.explain import Explainer
 from recbole_dcmgnn.models.dcmgnn.network import Network
 from recbole_dcmgnn.models.dcmgnn.objective import Batch, Objective
 from recbole_dcmgnn.models.dcmgnn.settings import PAPER, SEARCH_SPACE, DCMGNNSettings
@@ -26,27 +28,36 @@ class DCMGNN(EmbeddingModel):
     presets = {"paper": PAPER}
     search_space = SEARCH_SPACE
 
+    _explainer: Explainer | None = None
+
     def __init__(self, config: Config, dataset: MultiBehaviorDataset) -> None:
         super().__init__(config, dataset)
         self.network = Network(self.graph, self.settings, self.device)
         self.objective = Objective(self.graph, self.settings, self.device)
 
     def losses(self, batch: Interaction) -> Losses:
-        negatives = batch[self.NEG_ITEM_ID] + self.n_users if self.settings.loss == "bpr" else None
-        pairs = Batch(batch[self.USER_ID], batch[self.ITEM_ID] + self.n_users, negatives)
-        return self.objective(self.network, pairs)
+        negatives = batch[self.NEG_ITEM_ID] if self.settings.loss == "bpr" else None
+        return self.objective(
+            self.network, Batch(batch[self.USER_ID], batch[self.ITEM_ID], negatives)
+        )
 
     def embed(self) -> Tensor:
-        """The final embedding, and a column that adds `popularity_weight * log(1 + target count)`.
+        return with_popularity(self.network().final, self.graph, self.settings.popularity_weight)
 
-        A user without events has nothing but noise to show, and is ranked by popularity alone.
-        """
-        final = self.network().final
-        active = self.graph.degrees(self.graph.has())[: self.n_users] > 0
-        of_users = np.where(active, self.settings.popularity_weight, 1)
-        column = np.concatenate([of_users, np.log1p(self.graph.popularity())])
-        final[np.flatnonzero(~active)] = 0
-        return torch.cat([final, torch.as_tensor(column).to(final).unsqueeze(1)], dim=1)
+    def forget(self) -> None:
+        super().forget()
+        self._explainer = None
+
+    def contributions(self, user: int, items: Tensor) -> tuple[Tensor, Tensor]:
+        self._explainer = self._explainer or Explainer(self.network)
+        history, messages = self._explainer.messages(user)
+        return history, self.final_sides()[1][items, :-1] @ messages.T
+
+    def adopt(self, graph: MultiplexGraph) -> None:
+        """Propagate over the new graph. A new node starts at zero, and learns from its edges."""
+        self.graph, self.n_users, self.n_items = graph, graph.n_users, graph.n_items
+        self.network.grow(graph)
+        self.forget()
 
     def pattern_weights(self) -> dict[str, float]:
         """The learned weight of each pattern in the local aggregation."""
@@ -55,3 +66,15 @@ class DCMGNN(EmbeddingModel):
             return {}
         names = map(self.graph.pattern_name, encoder.patterns.tolist())
         return dict(zip(names, encoder.weights(encoder.local_logits).tolist(), strict=False))
+
+
+def with_popularity(final: Tensor, graph: MultiplexGraph, weight: float) -> Tensor:
+    """One more column, which adds `weight * log(1 + target count)` to each item's score.
+
+    A user without events has nothing but noise to show, and is ranked by popularity alone.
+    """
+    active = graph.degrees(graph.has())[: graph.n_users] > 0
+    column = np.concatenate([np.where(active, weight, 1), np.log1p(graph.popularity())])
+    table = torch.cat([final, torch.as_tensor(column).to(final).unsqueeze(1)], dim=1)
+    table[np.flatnonzero(~active), :-1] = 0
+    return table

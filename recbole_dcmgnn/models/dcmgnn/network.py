@@ -1,8 +1,10 @@
 """Sections 4.1 and 4.2 put together: from one table to the final embedding, equations 1 to 15."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from recbole_dcmgnn.errors import InputError
@@ -20,6 +22,7 @@ class Embeddings:
 
     relations: list[Tensor]
     chain_maps: list[Tensor]
+    unscaled: Tensor
     final: Tensor
 
 
@@ -56,40 +59,80 @@ class Network(nn.Module):
             for b in range(len(graph.behaviors))
         ]
 
+    def grow(self, graph: MultiplexGraph) -> None:
+        """Bind a graph with more users and items, whose rows of the table are zero."""
+        sides = zip(
+            self.table.detach().split(self.sizes), (graph.n_users, graph.n_items), strict=True
+        )
+        self.table = nn.Parameter(
+            torch.cat([F.pad(old, (0, 0, 0, n - len(old))) for old, n in sides])
+        )
+        self.bind(graph)
+        if self.patterns is not None:
+            self.patterns.bind(graph)
+
     def scaled(self, rows: Tensor) -> Tensor:
         return unit(rows) if self.settings.normalize else rows
 
     def relation(self, behavior: int) -> Tensor:
         """Equations 9 to 11: LightGCN on one behavior, its layers summed."""
-        first, *rest = self.adjacencies[behavior].powers(self.table, self.settings.n_layers)
-        return sum(rest, first)
+        return self.adjacencies[behavior].power_sum(self.table, self.settings.n_layers)
 
-    def mix(
-        self, explicit: Tensor | None, relations: list[Tensor], maps: list[Tensor], side: int
-    ) -> Tensor:
-        """Equations 12, 14 and 15, for rows of users (side 0) or of items (side 1)."""
-        average = self.settings.normalize
-        channels = [] if explicit is None else [explicit]
-        if self.settings.ablation != "M":
-            summed = sum(relations[1:], relations[0])
-            channels.append(summed / len(relations) if average else summed)
-        starting: dict[int, Tensor] = {}
-        for (first, *_), folded in zip(self.chains.relations, maps, strict=True):
-            starting[first] = starting.get(first, 0) + folded[side] / (len(maps) if average else 1)
-        if starting:
-            products = [relations[first] @ matrix for first, matrix in starting.items()]
-            channels.append(sum(products[1:], products[0]))
-        return sum(channels[1:], channels[0]) / len(channels)
+    def mixing(self, chain_maps: list[Tensor]) -> tuple[float, list[Tensor | float]]:
+        """Equations 12, 14 and 15 are linear, so they come down to one factor for each embedding.
+
+        Returns that of the explicit embedding, and those of the relations. A relation that starts
+        a chain has a `2 x width x width` matrix (users, items), and any other a number.
+        """
+        average, in_sum = self.settings.normalize, self.settings.ablation != "M"
+        share = 1 / ((self.patterns is not None) + in_sum + bool(chain_maps))
+        direct = in_sum * share / (len(self.adjacencies) if average else 1)
+        factors: list[Tensor | float] = [direct] * len(self.adjacencies)
+        for first in {relations[0] for relations in self.chains.relations}:
+            maps = [
+                m for m, r in zip(chain_maps, self.chains.relations, strict=True) if r[0] == first
+            ]
+            chained = torch.stack(maps).sum(dim=0) * (share / (len(chain_maps) if average else 1))
+            factors[first] = chained + direct * torch.eye(chained.shape[-1]).to(chained)
+        return share, factors
 
     def forward(self) -> Embeddings:
         relations = [self.scaled(self.relation(b)) for b in range(len(self.adjacencies))]
-        maps = self.chains.folded(average=self.settings.normalize)
-        explicit = (None, None)
-        if self.patterns is not None:
-            explicit = self.scaled(self.patterns(self.table)).split(self.sizes)
-        halves = [table.split(self.sizes) for table in relations]
-        sides = [self.mix(explicit[s], [h[s] for h in halves], maps, s) for s in (0, 1)]
-        return Embeddings(relations, maps, self.scaled(torch.cat(sides)))
+        chain_maps = self.chains.folded(average=self.settings.normalize)
+        share, factors = self.mixing(chain_maps)
+        if self.patterns is None:
+            mixed = torch.zeros_like(self.table)
+        else:
+            mixed = self.scaled(self.patterns(self.table)) * share
+        for relation, factor in zip(relations, factors, strict=True):
+            if isinstance(factor, Tensor):
+                mixed = _AddBySide.apply(mixed, relation, factor, self.sizes)
+            else:
+                mixed.add_(relation, alpha=factor)
+        return Embeddings(relations, chain_maps, mixed, self.scaled(mixed))
+
+
+class _AddBySide(torch.autograd.Function):
+    """`total += rows @ maps[side]` in place, without splitting and joining whole tables."""
+
+    @staticmethod
+    def forward(ctx: Any, total: Tensor, rows: Tensor, maps: Tensor, sizes: list[int]) -> Tensor:
+        for into, side, matrix in zip(total.split(sizes), rows.split(sizes), maps, strict=True):
+            into.addmm_(side, matrix)
+        ctx.sizes = sizes
+        ctx.save_for_backward(rows, maps)
+        ctx.mark_dirty(total)
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        rows, maps = ctx.saved_tensors
+        to_rows, to_maps = torch.empty_like(rows), torch.empty_like(maps)
+        tables = (table.split(ctx.sizes) for table in (grad, rows, to_rows))
+        for side, (incoming, seen, outgoing) in enumerate(zip(*tables, strict=True)):
+            torch.mm(incoming, maps[side].T, out=outgoing)
+            torch.mm(seen.T, incoming, out=to_maps[side])
+        return grad, to_rows, to_maps, None
 
 
 def _chain_order(graph: MultiplexGraph, names: list[str] | None) -> list[int]:

@@ -18,11 +18,45 @@ from recbole_dcmgnn.models.dcmgnn.weighting import ChainAwareEncoder
 
 @dataclass(frozen=True)
 class Batch:
-    """Target pairs as node numbers, with one negative each under BPR."""
+    """Target pairs, with one negative item each under BPR."""
 
     users: Tensor
     items: Tensor
     negatives: Tensor | None
+
+
+class Ranking:
+    """Equation 23 on a final table, and the same loss on every pair of each auxiliary behavior."""
+
+    def __init__(
+        self, graph: MultiplexGraph, settings: DCMGNNSettings, device: torch.device
+    ) -> None:
+        self.settings, self.sizes = settings, [graph.n_users, graph.n_items]
+        matrices = (graph.matrix(b) for b in graph.auxiliary if settings.auxiliary_weight)
+        self.auxiliary_pairs = [Layout.of(matrix, device) for matrix in matrices if matrix.nnz]
+
+    def __call__(self, final: Tensor, batch: Batch) -> dict[str, Tensor]:
+        """A softmax over one positive and its rivals is BPR against their log-sum-exp."""
+        settings, (users, items) = self.settings, final.split(self.sizes)
+        if settings.loss == "softmax":
+            users = users / settings.temperature
+        chosen = take(users, batch.users)
+        if batch.negatives is None:
+            rivals = log_partition(users, items, settings.n_negatives)
+            against = take(rivals, batch.users)
+        else:
+            drawn = torch.randint(1, len(items), (len(users),), device=items.device)
+            rivals = dot(users, take(items, drawn))
+            against = dot(chosen, take(items, batch.negatives))
+        on_target = bpr(dot(chosen, take(items, batch.items)), against)
+        terms = {"final": settings.final_weight * on_target.mean()}
+        if self.auxiliary_pairs:
+            each = [
+                bpr(pairs.dots(users, items), take(rivals, pairs.rows)).mean()
+                for pairs in self.auxiliary_pairs
+            ]
+            terms["auxiliary"] = settings.auxiliary_weight * torch.stack(each).sum()
+        return terms
 
 
 class Objective(nn.Module):
@@ -34,15 +68,14 @@ class Objective(nn.Module):
         super().__init__()
         self.graph, self.settings = graph, settings
         self.encoder = ChainAwareEncoder(settings.embedding_size, settings.knowledge_scale)
-        matrices = (graph.matrix(b) for b in graph.auxiliary if settings.auxiliary_weight)
-        self.auxiliary_pairs = [Layout.of(matrix, device) for matrix in matrices if matrix.nnz]
+        self.ranking = Ranking(graph, settings, device)
 
     def forward(self, network: Network, batch: Batch) -> dict[str, Tensor]:
         settings, embeddings = self.settings, network()
         terms: dict[str, Tensor] = {}
         by_relation = embeddings.final.new_zeros(len(self.graph.behaviors))
         if settings.ablation != "FNL":
-            terms |= self._final(embeddings.final, batch)
+            terms |= self.ranking(embeddings.final, batch)
         if settings.ablation != "RCL" and self.graph.auxiliary:
             contrast, by_relation = self._contrast(embeddings, batch)
             terms["contrast"] = settings.contrast_weight * contrast
@@ -54,30 +87,6 @@ class Objective(nn.Module):
             terms["penalty"] = settings.reg_weight * squares.sum()
         if not terms:
             raise InputError("With ablation FNL and one behavior, no loss is left to train on.")
-        return terms
-
-    def _final(self, final: Tensor, batch: Batch) -> dict[str, Tensor]:
-        """Equation 23, and the same loss on every pair of each auxiliary behavior."""
-        settings, n_users = self.settings, self.graph.n_users
-        users, items = final.split([n_users, self.graph.n_items])
-        if settings.loss == "softmax":
-            users = users / settings.temperature
-            rivals = log_partition(users, items[1:], settings.n_negatives)
-            on_target = take(rivals, batch.users)
-        else:
-            assert batch.negatives is not None
-            on_target = dot(take(users, batch.users), take(final, batch.negatives))
-            rivals = dot(
-                users, take(items, torch.randint(1, len(items), (n_users,)).to(items.device))
-            )
-        chosen = dot(take(users, batch.users), take(final, batch.items))
-        terms = {"final": settings.final_weight * bpr(chosen, on_target).mean()}
-        if self.auxiliary_pairs:
-            each = [
-                bpr(pairs.dots(users, items), take(rivals, pairs.rows)).mean()
-                for pairs in self.auxiliary_pairs
-            ]
-            terms["auxiliary"] = settings.auxiliary_weight * torch.stack(each).sum()
         return terms
 
     def _contrast(self, embeddings: Embeddings, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -103,12 +112,12 @@ class Objective(nn.Module):
     ) -> Tensor:
         """Equations 20 and 21: each chain ranks the batch's pairs that show its pattern."""
         graph, settings, chains = self.graph, self.settings, network.chains
-        keys = pair_keys(batch.users.cpu().numpy(), batch.items.cpu().numpy() - graph.n_users)
+        keys = pair_keys(batch.users.cpu().numpy(), batch.items.cpu().numpy())
         masks = graph.mask[np.searchsorted(graph.keys, keys)]
         rivals = batch.negatives
-        if rivals is None or settings.loss == "softmax":
-            rivals = torch.randint(graph.n_users + 1, graph.n_nodes, (settings.n_negatives,))
-        nodes = torch.cat([batch.users, batch.items, rivals.to(batch.users.device)])
+        if rivals is None:
+            rivals = torch.randint(1, graph.n_items, (settings.n_negatives,)).to(batch.items)
+        nodes = torch.cat([batch.users, batch.items + graph.n_users, rivals + graph.n_users])
         starts = {
             first: take(embeddings.relations[first], nodes).split_with_sizes(
                 [len(masks), len(masks), len(rivals)]
@@ -125,7 +134,7 @@ class Objective(nn.Module):
             of_users, of_items, of_rivals = starts[relations[0]]
             users = network.scaled(take(of_users, rows) @ for_users)
             items = network.scaled(take(of_items, rows) @ for_items)
-            if settings.loss == "softmax":
+            if batch.negatives is None:
                 queries = users / settings.temperature
                 rival = log_partition(queries, network.scaled(of_rivals @ for_items))
             else:

@@ -46,17 +46,18 @@ class PatternEncoder(nn.Module):
         return self.union.with_values(self.union.values * by_edge, symmetric=True)
 
     def local(self, table: Tensor) -> Tensor:
-        """Equations 2 and 3."""
-        _, first, *rest = self.local_adjacency().powers(table, self.n_layers)
-        return sum(rest, first) / self.n_layers
+        """Equation 2, its layers summed."""
+        adjacency = self.local_adjacency()
+        return adjacency @ adjacency.power_sum(table, self.n_layers - 1)
 
-    def global_(self, table: Tensor) -> Tensor:
-        """Equations 5 to 7, with `norm(B B^T) = P B^T` kept as its two thin factors."""
+    def global_factors(self, table: Tensor) -> tuple[Tensor, Tensor]:
+        """Equations 5 to 7 as a product of two thin matrices, since `norm(B B^T) = P B^T`."""
         counts = self.counts * self.weights(self.global_logits)
         shares = counts / (counts @ counts.sum(0)).clamp(min=1e-12).unsqueeze(1)
         further = torch.linalg.matrix_power(counts.T @ shares, self.n_layers - 1)
-        return shares @ (further @ (counts.T @ table))
+        return shares, further @ (counts.T @ table)
 
     def forward(self, table: Tensor) -> Tensor:
-        """Equation 8."""
-        return (self.local(table) + self.global_(table)) / 2
+        """Equations 3 and 8: half the local layers' mean, and half the global embedding."""
+        shares, summaries = self.global_factors(table)
+        return self.local(table).addmm_(shares, summaries, beta=0.5 / self.n_layers, alpha=0.5)
