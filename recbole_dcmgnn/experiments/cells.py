@@ -1,0 +1,139 @@
+"""A cell is one run: one model with one seed. Finished cells are kept, without their weights."""
+
+import hashlib
+import json
+import logging
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+
+from recbole_dcmgnn import __version__
+from recbole_dcmgnn.data.splits import Split
+from recbole_dcmgnn.engine.cluster import ray_session, task_resources
+from recbole_dcmgnn.engine.config import Config
+from recbole_dcmgnn.engine.runner import Session
+from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.experiments.isolation import Failure, cause_of, isolated
+from recbole_dcmgnn.files import whole_folder
+
+logger = logging.getLogger(__name__)
+
+_RESULT, _PER_USER = "cell.json", "per_user.parquet"
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """A run's `result.json` with its `curve` and `settings`, or else why it failed."""
+
+    result: dict[str, Any] = field(default_factory=dict)
+    per_user: pd.DataFrame = field(default_factory=pd.DataFrame)
+    error: str | None = None
+
+    def save(self, path: Path) -> None:
+        shutil.rmtree(path, ignore_errors=True)  # a damaged one
+        with whole_folder(path, replace_if_has=_RESULT) as draft:
+            (draft / _RESULT).write_text(json.dumps(self.result), encoding="utf-8")
+            self.per_user.to_parquet(draft / _PER_USER, index=False)
+
+    @staticmethod
+    def load(path: Path) -> "Cell | None":
+        """The cell kept there, unless it is missing or damaged."""
+        try:
+            result = json.loads((path / _RESULT).read_text(encoding="utf-8"))
+            return Cell(result, pd.read_parquet(path / _PER_USER))
+        except (OSError, ValueError):
+            return None
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where the runs on one split take place, and the folder that keeps them."""
+
+    split: Split
+    output: Path
+    ray_address: str | None = None
+    threads: int | None = None
+    """For each run. None is PyTorch's own number for a cell, and one for a trial."""
+
+    def __post_init__(self) -> None:
+        if self.threads is not None and self.threads < 1:
+            raise InputError(f"threads is {self.threads}, but must be at least 1.")
+        if (self.output / "index.html").exists() and not (self.output / "cells").is_dir():
+            raise InputError(f"{self.output} has an index.html of its own. Choose another folder.")
+        (self.output / "cells").mkdir(parents=True, exist_ok=True)
+
+    def folder(self, kind: str, config: Config, *more: Any) -> Path:
+        """Named after all that decides its content, so that only the very same work finds it."""
+        key = json.dumps([config.fingerprint(), self.split.digest, __version__, *more])
+        name = f"{config.settings['model']}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
+        return self.output / kind / name
+
+    def run(self, named: Sequence[tuple[str, Config]]) -> list[Cell]:
+        """The cell of each config: kept from before, or run now. Failed ones are not kept."""
+        paths = [self.folder("cells", config) for _, config in named]
+        cells = {path: cell for path in paths if (cell := Cell.load(path))}
+        todo = {path: pair for path, pair in zip(paths, named, strict=True) if path not in cells}
+        logger.info("Runs: %d kept from before, %d to do.", len(cells), len(todo))
+        configs = {path: config for path, (_, config) in todo.items()}
+        execute = self._on_cluster if self.ray_address and todo else self._here
+        for done, (path, cell) in enumerate(execute(configs), start=1):
+            cells[path] = cell
+            if not cell.error:
+                cell.save(path)
+            name, config = todo[path]
+            logger.info(
+                "[%d/%d] %s, seed %d: %s", done, len(todo), name, config["seed"], _outcome(cell)
+            )
+        return [cells[path] for path in paths]
+
+    def _here(self, configs: Mapping[Path, Config]) -> Iterator[tuple[Path, Cell]]:
+        threads = self.threads or torch.get_num_threads()
+        for path, config in configs.items():
+            yield path, run_cell(config.settings, self.split, threads)
+
+    def _on_cluster(self, configs: Mapping[Path, Config]) -> Iterator[tuple[Path, Cell]]:
+        """Data and results travel through Ray, which runs a lost node's cells again elsewhere."""
+        threads = self.threads or torch.get_num_threads()
+        with ray_session(self.ray_address):
+            import ray
+
+            split, pending = ray.put(self.split), {}
+            for path, config in configs.items():
+                needs = task_resources(threads, use_gpu=config["use_gpu"])
+                task: Any = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"])(run_cell)
+                pending[task.remote(config.settings, split, threads)] = path
+            while pending:
+                (ready,), _ = ray.wait(list(pending))
+                try:
+                    cell = ray.get(ready)
+                except ray.exceptions.RayError as error:
+                    cell = Cell(error=cause_of(getattr(error, "cause", None) or error))
+                yield pending.pop(ready), cell
+
+
+def run_cell(settings: Mapping[str, Any], split: Split, threads: int) -> Cell:
+    """One run in a process of its own."""
+    try:
+        return isolated(_complete, settings, split, threads)
+    except Failure as failure:
+        return Cell(error=str(failure))
+
+
+def _complete(settings: Mapping[str, Any], split: Split, threads: int) -> Cell:
+    torch.set_num_threads(threads)
+    run = Session(Config(config_dict=settings), split).complete()
+    assert run.per_user is not None
+    more = {"threads": threads, "curve": run.curve, "settings": settings}
+    return Cell(run.result | more, run.per_user)
+
+
+def _outcome(cell: Cell) -> str:
+    if cell.error:
+        return f"failed. {cell.error}"
+    metric, seconds = cell.result["settings"]["valid_metric"], sum(cell.result["seconds"].values())
+    return f"test {metric} {cell.result['test'][metric]:.4f} in {seconds:.1f} s"

@@ -1,0 +1,113 @@
+"""The leaderboard: models by seeds on one split, ranked, tested and reported."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from recbole_dcmgnn.engine import registry
+from recbole_dcmgnn.engine.config import Config, dataset_defaults, gather
+from recbole_dcmgnn.engine.runner import prepare_split
+from recbole_dcmgnn.experiments import plots, views
+from recbole_dcmgnn.experiments.cells import Bench
+from recbole_dcmgnn.experiments.comparison import Comparison, Protocol, Seeds
+from recbole_dcmgnn.experiments.report import Report
+from recbole_dcmgnn.experiments.rows import Models, Row, configs_of, read_rows
+from recbole_dcmgnn.experiments.search import Budget, Search
+from recbole_dcmgnn.experiments.spaces import space_for
+from recbole_dcmgnn.experiments.trials import run_trials
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_MODELS = "DCMGNN,LightGCN,BPR"
+
+
+def leaderboard(
+    dataset: str | None = None,
+    models: Models | None = None,
+    *,
+    output: str | Path,
+    seeds: Seeds = 3,
+    trials: int | None = None,
+    time_budget: float | None = None,
+    pair_by: str = "users",
+    config_file_list: Iterable[str | Path] | None = None,
+    config_dict: Mapping[str, Any] | None = None,
+    ray_address: str | None = None,
+    threads: int | None = None,
+) -> Report:
+    """Run each model with each seed, and write the report into `output`.
+
+    With `trials` or `time_budget`, each model first gets a search of that size. Finished runs and
+    trials stay in `output`, and are reused for as long as data and settings are unchanged.
+    """
+    rows = read_rows(models or DEFAULT_MODELS)
+    configs = configs_of(rows, dataset, gather(config_file_list, config_dict))
+    protocol = Protocol.of(configs[0], seeds, pair_by)
+    budgets = [_budget(row, trials, time_budget) for row in rows]
+    bench = Bench(prepare_split(configs[0]), Path(output), ray_address, threads)
+    with ExitStack() as ray:  # one Ray for all searches, started by the first that needs it
+        for n, budget in enumerate(budgets):
+            rows[n], configs[n] = _tuned(rows[n], configs[n], budget, bench, ray)
+    report = _report(Comparison.run(bench, protocol, rows, configs))
+    report.write(bench.output)
+    return report
+
+
+def _budget(row: Row, trials: int | None, seconds: float | None) -> Budget | None:
+    if row.trials is not None:
+        return Budget(row.trials, seconds) if row.trials else None
+    return Budget(trials or None, seconds) if trials or seconds is not None else None
+
+
+def _tuned(
+    row: Row, config: Config, budget: Budget | None, bench: Bench, ray: ExitStack
+) -> tuple[Row, Config]:
+    """The row and its config after its search, which leaves the row's own settings alone."""
+    space = space_for(config, fixed=row.settings) if budget else {}
+    if not (budget and space):
+        return replace(row, tuning=row.tuning or _origin(config)), config
+    logger.info("Tuning %s.", row.label)
+    search = Search(bench, config, space, budget)
+    run_trials(search, ray)
+    found = search.best.params if search.best else {}  # if all failed, its cells will say why
+    tuning = "; ".join(filter(None, [row.tuning, f"{len(search.trials)} trials"]))
+    return replace(row, settings={**row.settings, **found}, tuning=tuning), config.changed(**found)
+
+
+def _origin(config: Config) -> str:
+    """Settings that a data set's file holds for a model may have been tuned beforehand."""
+    sections = dataset_defaults(config["dataset"], config.settings["data_path"]).get("models") or {}
+    has_own = config.settings["model"] in map(registry.model_name, sections)
+    return "from the data set's file" if has_own else "no search"
+
+
+def _report(comparison: Comparison) -> Report:
+    main = comparison.protocol.headline[0]
+    order = comparison.table[main].sort_values(ascending=False, kind="stable").index
+    comparison = replace(comparison, entries=[comparison.entries[n] for n in order])
+    number = {entry.row.label: n for n, entry in enumerate(comparison.entries, start=1)}
+    tests = comparison.tests(combinations(number, 2))
+    won = tests[tests["significant"] & (tests["metric"] == main)]
+    beats = [views.ranges(won["against"][won["model"] == label].map(number)) for label in number]
+    note = "Beats: the rows that this one is better than, by a "
+    return Report(
+        "leaderboard",
+        f"Leaderboard on {comparison.protocol.config['dataset']}",
+        views.protocol(comparison),
+        comparison.table,
+        [
+            views.overview(comparison, {"Beats": beats}, note + views.test_note(comparison, tests)),
+            *views.details(comparison),
+        ],
+        [
+            plots.accuracy(comparison),
+            *plots.trade_offs(comparison),
+            *plots.curves(comparison),
+            *plots.patterns(comparison),
+        ],
+        {"runs": comparison.runs, "tests": tests},
+    )

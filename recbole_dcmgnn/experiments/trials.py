@@ -1,0 +1,118 @@
+"""A search's trials on Ray Tune."""
+
+import io
+import json
+import os
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import asdict, replace
+from typing import Any
+from unittest import mock
+
+from recbole_dcmgnn.data.splits import ROW_SETS, Split
+from recbole_dcmgnn.engine.cluster import ray_session, task_resources
+from recbole_dcmgnn.engine.config import Config
+from recbole_dcmgnn.engine.runner import Session
+from recbole_dcmgnn.engine.trainer import Epoch
+from recbole_dcmgnn.experiments.isolation import cause_of
+from recbole_dcmgnn.experiments.search import Search, Trial
+
+THREADS = 1
+_RETRIES = 2
+_QUIET = dict.fromkeys(["TUNE_DISABLE_SIGINT_HANDLER", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS"], "1")
+
+
+def without_test(split: Split) -> Split:
+    """The known events alone, so that no test row ever reaches a trial's process."""
+    log = replace(split.log, events=split.log.events[split.known])
+    return Split(log, split.rule, *(getattr(split, name)[split.known] for name in ROW_SETS))
+
+
+def run_trials(search: Search, stack: ExitStack) -> None:
+    """Run what is left of the search. If that needs Ray, it stays up until `stack` closes."""
+    if not search.ready():
+        return
+    stack.enter_context(ray_session(search.bench.ray_address))
+    from ray import tune
+
+    threads = search.bench.threads or THREADS
+    trainable = tune.with_parameters(
+        _train,
+        settings={**search.config.settings, "show_progress": False},
+        split=without_test(search.bench.split),
+        threads=threads,
+    )
+    needs = task_resources(threads, use_gpu=search.config["use_gpu"])
+    # Tune's own records are pickles. The search keeps its own, so these are thrown away.
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as storage,
+        mock.patch.dict(os.environ, _QUIET),
+        redirect_stdout(io.StringIO()),  # its banner names that folder
+    ):
+        tune.run(
+            trainable,
+            resources_per_trial=tune.PlacementGroupFactory([needs]),
+            search_alg=_searcher(search),
+            num_samples=-1,
+            reuse_actors=True,
+            max_failures=_RETRIES,
+            raise_on_failed_trial=False,
+            storage_path=storage,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )
+
+
+def _searcher(search: Search) -> Any:
+    """The search as Tune wants it. Made here, because Ray must not be imported any earlier."""
+    from ray.tune.search import Searcher
+
+    running: dict[str, Trial] = {}
+
+    class Ledger(Searcher):
+        def suggest(self, trial_id: str) -> Any:
+            if not search.ready():
+                return Searcher.FINISHED if search.exhausted else None
+            running[trial_id] = search.take()
+            return {"trial": json.dumps(asdict(running[trial_id]))}
+
+        def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+            trial = running.pop(trial_id)
+            if result and "ended" in result:
+                search.record(Trial(**json.loads(result["ended"])))
+            else:
+                cause = f"Its process died or could not start, {_RETRIES + 1} times."
+                search.record(replace(trial, status="failed", error=cause))
+
+        def save(self, checkpoint_path: str) -> None:
+            """The search has saved itself."""
+
+    return Ledger()
+
+
+def _train(job: Mapping[str, str], settings: Mapping[str, Any], split: Split, threads: int) -> None:
+    """One trial. It reports each validation, and stops itself on the very rung that it misses."""
+    import torch._dynamo  # the first optimizer would, and a worker's first trial would look slow
+    from ray import tune
+
+    trial, start = Trial(**json.loads(job["trial"])), time.perf_counter()
+
+    def after(epoch: Epoch) -> bool:
+        if "valid" not in epoch:
+            return False
+        tune.report({"epoch": epoch["epoch"], **epoch["valid"]})
+        trial.epochs.append(epoch["epoch"])
+        trial.scores.append(epoch["valid"][settings["valid_metric"]])
+        return trial.falls_short()
+
+    torch.set_num_threads(threads)
+    try:
+        trainer = Session(Config(config_dict={**settings, **trial.params}), split).choose(after)
+        cut = trainer.progress.ended == "callback" and trial.epochs[-1] < trainer.epochs
+        trial.status = "stopped" if cut else "finished"
+    except Exception as error:
+        trial.status, trial.error = "failed", cause_of(error)
+    trial.seconds = time.perf_counter() - start
+    tune.report({"ended": json.dumps(asdict(trial))})

@@ -1,0 +1,143 @@
+"""`tune`: search on validation, test the winner alone, and write its settings."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from recbole_dcmgnn.engine.config import Config
+from recbole_dcmgnn.engine.runner import prepare_split
+from recbole_dcmgnn.engine.values import write_yaml
+from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.experiments.cells import Bench, Cell
+from recbole_dcmgnn.experiments.plots import WIDTH
+from recbole_dcmgnn.experiments.report import Plot, Report, View
+from recbole_dcmgnn.experiments.search import Budget, Search, Trial
+from recbole_dcmgnn.experiments.spaces import space_for
+from recbole_dcmgnn.experiments.trials import THREADS, run_trials
+from recbole_dcmgnn.experiments.views import figures, metric_name, shown
+from recbole_dcmgnn.files import whole_file
+from recbole_dcmgnn.models.settings import SearchSpace
+
+DEFAULT_TRIALS = 20
+_OF_THE_MACHINE = ("gpu_id", "use_gpu", "show_progress", "checkpoint_dir", "resume")
+_COLORS = {"finished": "tab:blue", "stopped": "darkgray"}
+
+
+def tune(
+    model: str | None = None,
+    dataset: str | None = None,
+    *,
+    output: str | Path,
+    trials: int | None = None,
+    time_budget: float | None = None,
+    space: str | Path | SearchSpace | None = None,
+    parallel: int = Budget.parallel,
+    asha: bool = True,
+    grace: int | None = None,
+    config_file_list: Iterable[str | Path] | None = None,
+    config_dict: Mapping[str, Any] | None = None,
+    ray_address: str | None = None,
+    threads: int | None = None,
+) -> Report:
+    """Search for a model's settings, and write `best.yaml` and the report into `output`.
+
+    The current settings are the first trial, so the winner is never below them on validation.
+    The report's table has a line for each trial, and `details["best"]` the winner's metrics.
+    """
+    config = Config(model, dataset, config_file_list, config_dict)
+    trials = DEFAULT_TRIALS if trials is None and time_budget is None else trials
+    budget, ranges = Budget(trials, time_budget, parallel, asha, grace), space_for(config, space)
+    if not ranges:
+        raise InputError(f"There is nothing to search for {config.settings['model']}. See --space.")
+    threads = THREADS if threads is None else threads
+    bench = Bench(prepare_split(config), Path(output), ray_address, threads)
+    search = Search(bench, config, ranges, budget)
+    with ExitStack() as ray:
+        run_trials(search, ray)
+        if not (best := search.best):
+            raise InputError(f"Every trial failed. The first: {search.trials[0].error}")
+        winner = config.changed(**best.params)
+        settings = {k: value for k, value in winner.settings.items() if k not in _OF_THE_MACHINE}
+        with whole_file(bench.output / "best.yaml") as draft:
+            write_yaml(draft, dict.fromkeys(["model", "dataset", *ranges]) | settings)
+        (cell,) = bench.run([(f"Trial {best.number}", winner)])
+    if cell.error:
+        raise InputError(f"best.yaml is written, but the winner's test failed. {cell.error}")
+    report = _report(search, best, cell)
+    report.write(bench.output)
+    return report
+
+
+def _report(search: Search, best: Trial, cell: Cell) -> Report:
+    config, result = search.config, cell.result
+    main, digits = config["valid_metric"], config["metric_decimal_place"]
+    table = pd.DataFrame(
+        {
+            "trial": trial.number,
+            "status": trial.status,
+            f"valid_{main}": np.nan if trial.error else trial.sign * trial.merit(),
+            "epochs_run": max(trial.epochs, default=0),
+            "seconds": trial.seconds,
+            **search.values(trial.params),
+            "error": trial.error,
+        }
+        for trial in search.trials
+    )
+    listed = {
+        "Trial": shown(table["trial"], "d"),
+        "Status": list(table["status"]),
+        f"Valid {metric_name(main)}": figures(
+            table[f"valid_{main}"], None, digits, lowest=best.sign < 0
+        ),
+        "Epochs": shown(table["epochs_run"], "d"),
+        "Seconds": shown(table["seconds"], ".1f"),
+        **{key: [str(search.values(t.params)[key]) for t in search.trials] for key in search.space},
+    }
+    scores = pd.DataFrame({part: result[part] for part in ("valid", "test")})
+    winner = {"Metric": list(map(metric_name, scores.index))}
+    winner |= {part.title(): shown(scores[part], f".{digits}f") for part in scores}
+    views = [
+        View("Trials", listed, "Trial 0 has the settings from before the search.", ["Status"]),
+        View(f"The winner, trial {best.number}", winner, "No other was tested.", ["Metric"]),
+    ]
+    if len(failed := table.dropna(subset="error")):
+        causes = {"Trial": shown(failed["trial"], "d"), "Cause": list(failed["error"])}
+        views.append(View("Failures", causes, words=["Cause"]))
+    counts = ", ".join(f"{n} {status}" for status, n in table["status"].value_counts().items())
+    caption = "Left: each trial's best validation score. Right: its score after each epoch."
+    return Report(
+        "trials",
+        f"Search for {config.settings['model']} on {config['dataset']}",
+        f"Trials: {counts}. They were judged by validation {metric_name(main)} with seed "
+        f"{config['seed']}, and took {table['seconds'].sum():,.0f} s in all.",
+        table,
+        views,
+        [Plot("scores", caption, partial(_draw, search, best))],
+        {"best": scores.rename_axis("metric").reset_index()},
+    )
+
+
+def _draw(search: Search, best: Trial) -> Figure:
+    figure = Figure((WIDTH, 3.8))
+    left, right = figure.subplots(1, 2, sharey=True)
+    scored = [trial for trial in search.trials if not trial.error]
+    so_far = best.sign * np.maximum.accumulate([trial.merit() for trial in scored])
+    (line,) = left.step([t.number for t in scored], so_far, where="post", color="black", lw=1)
+    legend = {"best so far": line}
+    for trial in sorted(scored, key=Trial.merit):
+        color = "tab:red" if trial is best else _COLORS[trial.status]
+        (dot,) = left.plot(trial.number, trial.sign * trial.merit(), "o", color=color)
+        right.plot(trial.epochs, trial.scores, ".-", color=color, lw=1, ms=3)
+        legend["winner" if trial is best else trial.status] = dot
+    left.set(xlabel="Trial", ylabel=f"Validation {metric_name(search.config['valid_metric'])}")
+    right.set(xlabel="Epoch")
+    for axes in (left, right):
+        axes.locator_params(axis="x", integer=True, min_n_ticks=1)
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=len(legend))
+    return figure

@@ -1,0 +1,156 @@
+"""The tables of a comparison, rounded and worded for people."""
+
+from collections.abc import Iterable
+from itertools import groupby
+
+import pandas as pd
+from recbole.evaluator import smaller_metrics
+
+from recbole_dcmgnn.engine.evaluation import SLICES
+from recbole_dcmgnn.experiments.comparison import Comparison
+from recbole_dcmgnn.experiments.report import Best, View
+from recbole_dcmgnn.experiments.significance import LEVEL
+
+Columns = dict[str, list[str]]
+
+
+def metric_name(metric: str) -> str:
+    name, at, k = metric.partition("@")
+    return f"{name.upper() if name in ('ndcg', 'mrr', 'map', 'gauc') else name.title()}{at}{k}"
+
+
+def shown(values: Iterable[float], spec: str) -> list[str]:
+    return ["-" if pd.isna(value) else format(value, spec) for value in values]
+
+
+def figures(
+    means: pd.Series, deviations: pd.Series | None = None, digits: int = 4, *, lowest: bool = False
+) -> list[str]:
+    """`mean ± deviation`, with the highest or the `lowest` mean marked as the best."""
+    texts, best = shown(means, f".{digits}f"), means.min() if lowest else means.max()
+    for n, deviation in enumerate(() if deviations is None else deviations):
+        texts[n] += "" if pd.isna(deviation) else f" ± {deviation:.{digits}f}"
+    return [Best(text) if mean == best else text for text, mean in zip(texts, means, strict=True)]
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """`2, 4-7` for 2, 4, 5, 6 and 7."""
+    groups = groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    return ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+
+
+def protocol(comparison: Comparison) -> str:
+    """How everything was measured."""
+    result, seeds = comparison.any_cell.result, comparison.protocol.seeds
+    over = f"Mean ± standard deviation over {len(seeds)} seeds" if seeds[1:] else "One seed"
+    refit = ", then refitted with the validation rows" if result["refit"] else ""
+    return (
+        f"Full ranking for {result['test_users']:,} test users, with holdout: {result['holdout']}. "
+        f"{over} ({ranges(seeds)}). Epochs were chosen on validation{refit}."
+    )
+
+
+def test_note(comparison: Comparison, tests: pd.DataFrame) -> str:
+    """Which test was used, and what it paired."""
+    main, seeds = comparison.protocol.headline[0], comparison.protocol.seeds
+    paired = f"the {len(seeds)} seeds"
+    if comparison.protocol.pair_by == "users":
+        paired = f"the {len(comparison.any_cell.per_user):,} test users"
+        paired += " (each user's mean over the seeds)" if seeds[1:] else ""
+    return (
+        f"two-sided t-test of {metric_name(main)} that pairs {paired}, at the {LEVEL} level "
+        f"after Holm's correction for {(tests['metric'] == main).sum()} tests."
+    )
+
+
+def labels(comparison: Comparison) -> Columns:
+    table = comparison.table
+    marks = table["cut_short"].gt(0).map({True: " *", False: ""})
+    marks = marks.mask(table["status"] == "failed", " (failed)")
+    return {"#": [str(n + 1) for n in table.index], "Model": list(table["model"] + marks)}
+
+
+def cut_note(comparison: Comparison) -> str:
+    cut = comparison.table["cut_short"].gt(0).any()
+    return " Rows with * were cut short by max_train_seconds." if cut else ""
+
+
+def overview(comparison: Comparison, verdicts: Columns, note: str) -> View:
+    """The headline metrics, what the tests found, and the published figures."""
+    table, headline = comparison.table, comparison.protocol.headline
+    published = {
+        f"Published {metric_name(metric)}": shown(table[f"published_{metric}"], ".4f")
+        for metric in headline
+        if f"published_{metric}" in table
+    }
+    note += cut_note(comparison)
+    note += f" Published, and not measured here: {comparison.published.source}" if published else ""
+    columns = labels(comparison) | _metrics(comparison, headline) | verdicts | published
+    return View("Overview", columns, note, words=("Model", "Beats"))
+
+
+def details(comparison: Comparison) -> list[View]:
+    """Every metric at every K, the slices, the cost, and the failures."""
+    views, names = [], labels(comparison)
+    for _, family in groupby(comparison.any_cell.result["test"], lambda m: m.partition("@")[0]):
+        columns = _metrics(comparison, family)
+        title = next(iter(columns)).partition("@")[0]
+        views.append(View(title, names | columns, cut_note(comparison).strip()))
+    return [*views, _slices(comparison), _cost(comparison), *failures(comparison)]
+
+
+def failures(comparison: Comparison) -> list[View]:
+    failed = comparison.table.query("status == 'failed'")
+    columns = {"Model": list(failed["model"]), "Cause": list(failed["error"])}
+    return [View("Failures", columns, words=tuple(columns))] if len(failed) else []
+
+
+def _metrics(comparison: Comparison, metrics: Iterable[str]) -> Columns:
+    table, digits = comparison.table, comparison.protocol.config["metric_decimal_place"]
+    return {
+        metric_name(m): figures(
+            table[m], table[f"{m}_std"], digits, lowest=m.partition("@")[0] in smaller_metrics
+        )
+        for m in metrics
+    }
+
+
+def _slices(comparison: Comparison) -> View:
+    table, main = comparison.table, comparison.protocol.headline[0]
+    digits = comparison.protocol.config["metric_decimal_place"]
+    columns = {
+        name.title(): figures(table[f"{name}_{main}"], None, digits)
+        for name in SLICES
+        if f"{name}_{main}" in table
+    }
+    users = {name: each["users"] for name, each in comparison.any_cell.result["slices"].items()}
+    note = (
+        f"Visited: test items on which the user has an auxiliary event ({users['visited']:,} "
+        f"users). Unvisited: the other test items ({users['unvisited']:,} users). Discovery: "
+        "those same others, ranked with all that the user has visited hidden."
+    )
+    return View(f"{metric_name(main)} by slice", labels(comparison) | columns, note)
+
+
+def _cost(comparison: Comparison) -> View:
+    table = comparison.table
+    columns = {
+        "Train (s)": shown(table["train_seconds"], ",.1f"),
+        "Validate (s)": shown(table["validate_seconds"], ",.1f"),
+        "Test (s)": shown(table["evaluate_seconds"], ",.1f"),
+        "Peak (MiB)": shown(table["peak_mib"], ",.0f"),
+        "Best epoch": shown(table["epochs"], ".0f"),
+    }
+    if table["cut_short"].gt(0).any():
+        counts = zip(shown(table["cut_short"], ".0f"), table["seeds"], strict=True)
+        columns["Cut short"] = ["-" if n in ("0", "-") else f"{n} of {of}" for n, of in counts]
+    if table["tuning"].notna().any():
+        columns["Tuning"] = list(table["tuning"].fillna("-"))
+    device = comparison.any_cell.result["device"]
+    threads = ranges(set(comparison.runs["threads"].dropna().astype(int)))
+    note = (
+        "Mean time of one run, without any search, and the highest peak of memory. Each run had "
+        f"a process of its own (device: {device}, threads: {threads})."
+    )
+    return View("Cost", labels(comparison) | columns, note, words=("Model", "Tuning"))
