@@ -3,6 +3,7 @@
 Each keeps its stock name, because RecBole picks defaults, trainer and loader by name.
 """
 
+import scipy.sparse as sp
 import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
@@ -83,7 +84,7 @@ class LightGCN(lightgcn.LightGCN):
     """The stock model on our operator, with equal scores."""
 
     def get_norm_adj_mat(self) -> Tensor:
-        matrix = bipartite(normalize(self.interaction_matrix.tocsr()))
+        matrix = bipartite(normalize(sp.csr_array(self.interaction_matrix)))
         self.adjacency = SparseMatrix.of(matrix, self.device, symmetric=True)
         return torch.empty(0)
 
