@@ -10,6 +10,10 @@ _HOMES = {
     "DCMGNN": "models.dcmgnn.model",
     "InputError": "errors",
     "MultiBehaviorDataset": "data.dataset",
+    "Recommender": "serving.recommender",
+    "fit": "serving.fitting",
+    "load": "serving.recommender",
+    "prepare": "data.event_logs.preparing",
     "run": "engine.runner",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,58 @@
+"""Columns as text or as numbers. Whatever is slow is done once for each distinct value."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_dcmgnn.errors import InputError
+
+_GROUPED = r"^\d{1,3}((,\d{3}){2,}|(\.\d{3}){2,}|([ '\x{a0}\x{202f}]\d{3})+)$"
+_DECIMAL_COMMA = r"^(\d+),(\d{1,2})$|^(\d{4,}),(\d+)$"
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+class CellError(InputError):
+    """A value that stops the reading. The reader adds the line on which it stands."""
+
+    def __init__(self, value: str, problem: str) -> None:
+        super().__init__(f"{value!r} {problem}")
+        self.value = value
+
+
+def simplest(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Categories as their values, and whole floats, as pandas makes of gaps, as integers."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_floating(column.type):
+        with suppress(pa.ArrowInvalid):
+            return column.cast(pa.int64())
+    return column
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Each row's code, and the text of each code. A missing value is the empty text."""
+    try:
+        encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+        return encoded.indices.to_numpy(), encoded.dictionary.cast(pa.string()).fill_null("")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InputError(f"A column of type {column.type} cannot be read as text.") from None
+
+
+def flags(condition: pa.Array) -> np.ndarray:
+    return condition.to_numpy(zero_copy_only=False)
+
+
+def is_blank(texts: pa.Array) -> np.ndarray:
+    return flags(pc.or_(pc.equal(texts, ""), pc.utf8_is_space(texts)))
+
+
+def numbers(texts: pa.Array) -> np.ndarray:
+    """Numbers as spreadsheets write them, with digit groups or a decimal comma. Others are NaN."""
+    texts = pc.utf8_trim_whitespace(texts)
+    grouped = pc.match_substring_regex(texts, _GROUPED)
+    texts = pc.if_else(grouped, pc.replace_substring_regex(texts, r"\D", ""), texts)
+    texts = pc.replace_substring_regex(texts, _DECIMAL_COMMA, r"\1\3.\2\4")
+    texts = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None)
+    return texts.cast(pa.float64()).to_numpy(zero_copy_only=False, writable=True)
