@@ -43,6 +43,8 @@ class DelimitedFile:
         samples = {sep: self._cells(lines, sep) for sep in options.separator or _SEPARATORS}
         find = self._without_header if options.columns else self._with_header
         self.separator, self.skipped, self.header = find(samples)
+        rows = [cells for cells in samples[self.separator] if len(cells) == len(self.header)]
+        self._spaced = all(cell.startswith(" ") for cells in rows for cell in cells[1:])
         self._header_only = self.skipped == len(lines) < _SAMPLE_LINES
 
     def read(self, positions: list[int]) -> list[pa.ChunkedArray]:
@@ -53,6 +55,8 @@ class DelimitedFile:
         with self._open() as stream:
             table = csv.read_csv(stream, *self._dialect(positions, malformed, threads=True))
         self.n_malformed = sum(not self._is_blank(row.text) for row in malformed)
+        if self._spaced:  # as in `a, b, c`, where the space belongs to the separator
+            return [pc.utf8_ltrim(column, " ") for column in table.columns]
         return table.columns
 
     def locate(self, rows: np.ndarray) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
@@ -121,5 +122,5 @@ def matches(name: str, choices: Iterable[str]) -> list[int]:
 
 
 def _plain(name: str) -> str:
-    """An atomic file's header, such as `user_id:token`, counts as `user_id`."""
-    return re.sub(r":(token|float)$", "", " ".join(name.casefold().split()))
+    """`User ID`, `userId` and an atomic file's `user_id:token` all count as `user_id`."""
+    return re.sub(r"[\s_]|(:token|:float|\.)$", "", unicodedata.normalize("NFKC", name).casefold())

@@ -18,6 +18,7 @@ _HAS_YEAR = r"\d{4}|\d[- ][A-Za-z]{3,}[- ]\d\d"  # pandas would complete `10:30`
 _ROUNDED = r"^\s*\d([.,]\d{1,8})?[eE]\+?(0?9|1\d)\s*$"
 _QUICK_TYPES = (pa.int64(), pa.timestamp("us"), pa.timestamp("us", "UTC"))
 _LATEST_SECOND = 1e11
+_DAY_OF_1970, _DAY_OF_2100 = 25_569, 73_051
 
 
 def seconds(
@@ -54,10 +55,17 @@ def _quickly_typed(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _from_number(values: np.ndarray) -> np.ndarray:
-    """What as seconds lies past the year 5000 is in milli-, micro- or nanoseconds."""
-    for _ in range(3):
-        np.divide(values, 1000, out=values, where=values >= _LATEST_SECOND)
-    values[np.abs(values) >= _LATEST_SECOND] = np.nan
+    """What as seconds lies past the year 5000 is in milli-, micro- or nanoseconds.
+
+    Fractions that all lie between 1970 and 2100 on a spreadsheet's count of days are such days.
+    """
+    low, high = (extreme.reduce(values, initial=np.nan) for extreme in (np.fmin, np.fmax))
+    if _DAY_OF_1970 <= low <= high < _DAY_OF_2100 and (values % 1 > 0).any():
+        return ((values - _DAY_OF_1970) * 86_400).round(3)
+    if max(high, -low) >= _LATEST_SECOND:
+        for _ in range(3):
+            np.divide(values, 1000, out=values, where=values >= _LATEST_SECOND)
+        values[np.abs(values) >= _LATEST_SECOND] = np.nan
     return values
 
 

@@ -41,6 +41,11 @@ def test_numbers_in_any_unit(factor, spell):
     assert parse([spell(int(s) * factor) for s in SECONDS]) == SECONDS
 
 
+def test_a_spreadsheets_count_of_days():
+    assert parse(["45323.3785532407", "45316,7291666667"]) == SECONDS
+    assert parse([45323, 45316]) == [45323, 45316]
+
+
 def test_milliseconds_one_apart_keep_their_order():
     assert np.argsort(parse(["1700000000002", "1700000000001", "1700000000003"])).tolist() == [
         1,
