@@ -1,6 +1,7 @@
 """RecBole's trainer, with our evaluation, named losses, a time cap and exact resumption."""
 
 import copy
+import logging
 import math
 import time
 from collections.abc import Callable
@@ -19,7 +20,9 @@ from recbole_dcmgnn.engine.config import Config
 from recbole_dcmgnn.engine.evaluation import Metrics, Task, evaluate
 from recbole_dcmgnn.engine.state import random_state, set_random_state
 from recbole_dcmgnn.errors import InputError
-from recbole_dcmgnn.models.base import OnePassModel
+from recbole_dcmgnn.models.base import Model, OnePassModel
+
+logger = logging.getLogger(__name__)
 
 Epoch = dict[str, Any]
 """One point of the training curve: `epoch`, `seconds`, `losses` by name, and perhaps `valid`."""
@@ -94,11 +97,14 @@ class Trainer(recbole.trainer.Trainer):
     def run(self, task: Task | None, on_epoch: Callable[[Epoch], bool | None]) -> None:
         """Train until the epochs, patience or time run out, or `on_epoch` returns True.
 
-        Without a task to validate on, the last weights count as the best.
+        Without a task to validate on, the last weights count as the best. Pre-training is part of
+        the first epoch, and may take half of the time.
         """
         progress, cap = self.progress, self.config["max_train_seconds"] or math.inf
         while len(progress.curve) < self.epochs and not progress.ended:
             number, start = len(progress.curve) + 1, time.perf_counter()
+            if number == 1:
+                self._pretrain(deadline=start + cap / 2)
             losses = self._named_epoch(number - 1)
             progress.train_seconds += time.perf_counter() - start
             epoch = {"epoch": number, "seconds": progress.train_seconds, "losses": losses}
@@ -112,6 +118,23 @@ class Trainer(recbole.trainer.Trainer):
             if on_epoch(epoch):
                 progress.ended = progress.ended or "callback"
 
+    def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
+        """Our models get Adam's fused kernel, which is several times faster on a large table."""
+        kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}.get(self.learner)
+        if kind is None or not isinstance(self.model, Model):
+            return super()._build_optimizer(**kwargs)
+        weights = self.model.parameters()
+        return kind(weights, self.learning_rate, weight_decay=self.weight_decay, fused=True)
+
+    def _pretrain(self, deadline: float) -> None:
+        def has_time() -> bool:
+            if late := time.perf_counter() >= deadline:
+                logger.warning("Pre-training stops early, at half of max_train_seconds.")
+            return not late
+
+        if isinstance(self.model, Model):
+            self.model.train().pretrain(has_time)
+
     def _named_epoch(self, index: int) -> dict[str, float]:
         """One epoch, and the mean of each loss term over its steps."""
         model = self.model
@@ -122,7 +145,10 @@ class Trainer(recbole.trainer.Trainer):
             return {}
         if hasattr(model, "e_step") and index % self.config["m_step"] == 0:
             model.e_step()  # RecBole's NCL clusters its embeddings between epochs
-        optimizer = self.optimizer
+        optimizer, stages = self.optimizer, {}
+        if isinstance(model, Model):
+            optimizer.zero_grad()  # or the model's own steps would add to the last one's gradients
+            stages = model.train().before_epoch(index, optimizer)
         total = self._train_epoch(self.loader, index)
         self.optimizer = optimizer  # RecVAE's trainer swaps it
         totals = total if isinstance(total, tuple) else (total,)
@@ -130,7 +156,8 @@ class Trainer(recbole.trainer.Trainer):
         names = names or (
             ["loss"] if len(totals) == 1 else [f"loss{n}" for n in range(len(totals))]
         )
-        return {name: value / len(self.loader) for name, value in zip(names, totals, strict=True)}
+        means = (value / len(self.loader) for value in totals)
+        return stages | dict(zip(names, means, strict=True))
 
     def _validate(self, task: Task, epoch: int) -> Metrics:
         """Keep the weights if they are the best so far. A tie is no progress."""

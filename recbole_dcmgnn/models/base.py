@@ -1,6 +1,6 @@
 """What our models share, so that each model's file holds only its own idea."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
 import scipy.sparse as sp
@@ -64,6 +64,13 @@ class Model(GeneralRecommender):
     def scores(self, users: Tensor) -> Tensor:
         """A new `users x items` tensor, which the caller may write into."""
         raise NotImplementedError
+
+    def pretrain(self, has_time: Callable[[], bool]) -> None:
+        """Work that comes once, before the first epoch. It stops when `has_time()` turns false."""
+
+    def before_epoch(self, index: int, optimizer: torch.optim.Optimizer) -> dict[str, float]:
+        """Set the learning rate, or run stages of the model's own and return their mean losses."""
+        return {}
 
     def forget(self) -> None:
         """Drop whatever was cached from the weights."""
