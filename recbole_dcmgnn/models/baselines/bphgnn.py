@@ -1,0 +1,87 @@
+"""BPHGNN: aggregation along behavior patterns in depth, and among like nodes in breadth."""
+
+from functools import reduce
+
+import torch
+import torch.nn.functional as F
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from recbole.data.interaction import Interaction
+from torch import Tensor, nn
+
+from recbole_dcmgnn.graph.losses import dot, info_nce, take
+from recbole_dcmgnn.graph.propagation import total
+from recbole_dcmgnn.models.base import Losses
+from recbole_dcmgnn.models.baselines.parts import Baseline, PairSettings, first_is_positive, xavier
+from recbole_dcmgnn.models.dcmgnn.patterns import PatternEncoder
+
+
+class BPHGNNSettings(PairSettings):
+    n_layers: PositiveInt = 2
+    contrast_weight: NonNegativeFloat = 1e-4
+    temperature: PositiveFloat = 0.1
+    learning_rate: PositiveFloat = 5e-3
+    weight_decay: NonNegativeFloat = 5e-4
+    epochs: PositiveInt = 100
+
+
+class FreePatternEncoder(PatternEncoder):
+    """DCMGNN's pattern graphs, with weights that are plain scalars."""
+
+    @staticmethod
+    def weights(logits: Tensor) -> Tensor:
+        return F.pad(logits, (0, 1))
+
+
+class BPHGNN(Baseline):
+    """Depth: the mean of the layers `X <- (sum_p a_p A_p) X W`, where `p` is a pair's pattern.
+
+    Breadth: the last of the layers `Y <- normalize(C C^T) Y W'`, where `C_vp` is `b_p` times the
+    number of node `v`'s pairs with pattern `p`. `F` is the mean of depth and breadth.
+    """
+
+    name = "BPHGNN"
+    citation = (
+        "Fu et al., Multiplex Heterogeneous Graph Neural Network with Behavior Pattern Modeling, "
+        "KDD 2023"
+    )
+    departures = (
+        "Adapted to ranking: a learned table of width 64 replaces node attributes, batches replace "
+        "full passes, depth edges are scaled by degree, and breadth rows by their sums."
+    )
+    Settings = BPHGNNSettings
+    search_space = {
+        "learning_rate": {"loguniform": [1e-3, 3e-2]},
+        "weight_decay": {"choice": [0.0, 1e-8, 1e-6]},
+        "contrast_weight": {"loguniform": [1e-5, 1e-1]},
+        "n_layers": {"choice": [1, 2, 3]},
+    }
+
+    def build(self) -> None:
+        n_layers = self.settings.n_layers
+        self.patterns = FreePatternEncoder(self.graph, n_layers, self.device)
+        for weights in self.patterns.parameters():
+            nn.init.uniform_(weights, 0, 0.1)
+        self.depth_maps = xavier(n_layers, self.width, self.width)
+        self.breadth_maps = xavier(n_layers, self.width, self.width)
+
+    def views(self) -> tuple[Tensor, Tensor]:
+        edges = self.patterns.local_adjacency()
+        layers = [self.table]
+        for map_ in self.depth_maps:
+            layers.append(edges @ layers[-1] @ map_)
+        shares, summaries = self.patterns.global_factors(self.table)
+        breadth = shares @ reduce(torch.matmul, self.breadth_maps, summaries)
+        return total(layers[1:]) / self.settings.n_layers, breadth
+
+    def embed(self) -> Tensor:
+        return total(self.views()) / 2
+
+    def losses(self, batch: Interaction) -> Losses:
+        settings, triples, (depth, breadth) = self.settings, self.triples(batch), self.views()
+        users, items = take((depth + breadth) / 2, triples).split([1, 2])
+        nodes = triples[:2].unique()
+        contrast = info_nce(take(depth, nodes), take(breadth, nodes), settings.temperature)
+        return {
+            "ranking": first_is_positive(dot(users, items)).mean(),
+            "contrast": settings.contrast_weight * contrast.mean(),
+        }

@@ -1,0 +1,80 @@
+"""HCCF: LightGCN beside a learned hypergraph, each layer of one contrasted with the other's."""
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_dcmgnn.graph.losses import info_nce, take
+from recbole_dcmgnn.graph.propagation import drop_edges, dropout, total
+from recbole_dcmgnn.models.base import Losses
+from recbole_dcmgnn.models.baselines.parts import (
+    PairSettings,
+    SingleBehaviorBaseline,
+    SingleBehaviorSettings,
+    squares,
+    triple_bpr,
+    xavier,
+)
+from recbole_dcmgnn.models.settings import Probability
+
+
+class HCCFSettings(SingleBehaviorSettings, PairSettings):
+    embedding_size: PositiveInt = 32
+    n_hyperedges: PositiveInt = 128
+    dropout: Probability = 0.5
+    contrast_weight: NonNegativeFloat = 0.2
+    temperature: PositiveFloat = 0.1
+
+
+class HCCF(SingleBehaviorBaseline):
+    """Per side, `H = E W` is each node's membership of the hyperedges.
+
+    A layer is `X <- A X + H (H^T X)`, a local and a global part, and `F` sums the layers.
+    """
+
+    name = "HCCF"
+    citation = "Xia et al., Hypergraph Contrastive Collaborative Filtering, SIGIR 2022"
+    departures = (
+        "Follows the authors' PyTorch version: BPR, and no activation or hypergraph layers."
+    )
+    Settings = HCCFSettings
+    search_space = {
+        "learning_rate": {"loguniform": [3e-4, 1e-2]},
+        "contrast_weight": {"loguniform": [1e-3, 0.5]},
+        "temperature": {"loguniform": [0.1, 1]},
+        "dropout": {"choice": [0.0, 0.25, 0.5]},
+    }
+
+    def build(self) -> None:
+        self.edges = self.adjacency(self.seen)
+        self.hyperedges = xavier(2, self.width, self.settings.n_hyperedges)
+
+    def layers(self) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
+        """`F`, and the local and the global part of each layer."""
+        rate, layers, parts = self.settings.dropout, [self.table], []
+        members = [e @ w for e, w in zip(self.sides(self.table), self.hyperedges, strict=True)]
+        for _ in range(self.settings.n_layers):
+            local = drop_edges(self.edges, rate, self.training) @ layers[-1]
+            kept = (dropout(side, rate, self.training) for side in members)
+            sides = zip(kept, self.sides(layers[-1]), strict=True)
+            global_ = torch.cat([h @ (h.T @ x) for h, x in sides])
+            parts.append((local, global_))
+            layers.append(local + global_)
+        return total(layers), parts
+
+    def embed(self) -> Tensor:
+        return self.layers()[0]
+
+    def losses(self, batch: Interaction) -> Losses:
+        settings, triples, (final, parts) = self.settings, self.triples(batch), self.layers()
+        contrast = total(
+            info_nce(local.detach()[nodes], take(global_, nodes), settings.temperature).mean()
+            for nodes in (triples[0].unique(), triples[1].unique())
+            for local, global_ in parts
+        )
+        return {
+            "ranking": triple_bpr(take(final, triples)).mean(),
+            "contrast": settings.contrast_weight * contrast,
+            "penalty": settings.reg_weight * squares(self.parameters()),
+        }

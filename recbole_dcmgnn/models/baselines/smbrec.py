@@ -1,0 +1,91 @@
+"""S-MBRec: a LightGCN per behavior, fused, with each contrasted against the target's."""
+
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from recbole.data.interaction import Interaction
+from torch import Tensor, nn
+
+from recbole_dcmgnn.graph.losses import bpr, dot, info_nce, take
+from recbole_dcmgnn.graph.propagation import light, total
+from recbole_dcmgnn.graph.sampling import ItemSampler
+from recbole_dcmgnn.models.base import Losses
+from recbole_dcmgnn.models.baselines.parts import Baseline, SelfSamplingSettings, squares, xavier
+from recbole_dcmgnn.models.settings import Listed
+
+
+class SMBRecSettings(SelfSamplingSettings):
+    n_layers: PositiveInt = 3
+    n_negatives: PositiveInt = 5
+    contrast_weight: NonNegativeFloat = 0.2
+    user_temperatures: Listed[PositiveFloat] = [1.0, 0.5]
+    """One per auxiliary behavior. The last serves any further ones."""
+    item_temperature: PositiveFloat = 0.2
+    epochs: PositiveInt = 200
+
+
+class SMBRec(Baseline):
+    """With `H_b = LightGCN_b(E)`:
+
+    `F_u = (sum_b softmax_b(w_b n_ub) H_bu) W_u` and `F_i = [H_1i, ..., H_Bi] W_i`.
+    """
+
+    name = "S-MBRec"
+    citation = (
+        "Gu et al., Self-supervised Graph Neural Networks for Multi-behavior Recommendation, "
+        "IJCAI 2022"
+    )
+    departures = (
+        "A node is its own only positive, as in the authors' code. Width 64 and learning rate "
+        "0.001 instead of 256 and 0.0001."
+    )
+    Settings = SMBRecSettings
+    needs_auxiliary = True
+    search_space = {
+        "learning_rate": {"loguniform": [1e-4, 1e-2]},
+        "contrast_weight": {"loguniform": [0.01, 0.5]},
+        "item_temperature": {"loguniform": [0.1, 1]},
+        "n_layers": {"choice": [1, 2, 3]},
+    }
+
+    def build(self) -> None:
+        self.edges = [self.adjacency(b) for b in self.behaviors]
+        self.targets = ItemSampler(self.graph.matrix(self.graph.target))
+        self.n_events = self.counts()[: self.n_users]
+        weights = [0.4 if b == self.graph.target else 0.3 for b in self.behaviors]
+        self.behavior_weights = nn.Parameter(torch.tensor(weights))
+        self.user_map = xavier(self.width, self.width)
+        self.item_map = xavier(len(self.behaviors) * self.width, self.width)
+
+    def views(self) -> list[Tensor]:
+        return [light(edges, self.table, self.settings.n_layers) for edges in self.edges]
+
+    def fuse(self, views: list[Tensor]) -> Tensor:
+        users, items = zip(*map(self.sides, views), strict=True)
+        shares = (self.n_events * self.behavior_weights).softmax(dim=1)
+        mixed = total(shares[:, [b]] * users[b] for b in self.behaviors)
+        return torch.cat([mixed @ self.user_map, torch.cat(items, dim=1) @ self.item_map])
+
+    def embed(self) -> Tensor:
+        return self.fuse(self.views())
+
+    def contrast(self, views: list[Tensor], nodes: Tensor, temperatures: list[float]) -> Tensor:
+        """The star: each auxiliary view against the target's, in both directions."""
+        nodes, terms = nodes.unique(), []
+        center = take(views[self.graph.target], nodes)
+        for position, b in enumerate(self.graph.auxiliary):
+            other, temperature = take(views[b], nodes), temperatures[: position + 1][-1]
+            terms += [info_nce(center, other, temperature), info_nce(other, center, temperature)]
+        return total(terms).mean() / 2
+
+    def losses(self, batch: Interaction) -> Losses:
+        settings, views = self.settings, self.views()
+        nodes = self.with_negatives(batch, self.targets, settings.n_negatives)
+        users, items = take(self.fuse(views), nodes).split([1, len(nodes) - 1])
+        scores = dot(users, items)
+        of_users = self.contrast(views, nodes[0], settings.user_temperatures)
+        of_items = self.contrast(views, nodes[1], [settings.item_temperature])
+        return {
+            "ranking": bpr(scores[0], scores[1:].logsumexp(dim=0)).mean(),
+            "contrast": settings.contrast_weight * (of_users + of_items),
+            "penalty": settings.reg_weight * squares([take(self.table, nodes)]) / (2 * len(batch)),
+        }
