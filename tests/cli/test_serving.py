@@ -1,0 +1,110 @@
+import io
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from recbole_dcmgnn import load
+from recbole_dcmgnn.cli import serving
+from recbole_dcmgnn.cli.main import main
+from recbole_dcmgnn.data.event_logs.options import LogOptions
+from recbole_dcmgnn.data.synthetic import shop_log
+from recbole_dcmgnn.serving import recommender
+
+ODD = ["NA", "null", "007", "7", "1e3", '"quoted', "a,b", "=1+1", "@x", "'=2"]
+FIT = ["fit", "log.csv", "--output=run", "--model=history", "--behaviors=view,cart,buy"]
+FIT += [f"--{name}={name}" for name in ("user", "item", "behavior", "time")]
+
+
+@pytest.fixture
+def command(capsys):
+    def command(*words, status=0):
+        assert main(words) == status
+        return capsys.readouterr()
+
+    return command
+
+
+@pytest.fixture
+def fitted(command):
+    log = shop_log(40, 30, 10).astype({"user": str, "item": str})
+    log.replace({f"{side}{n}": odd for n, odd in enumerate(ODD) for side in "ui"}).to_csv("log.csv")
+    before = Path("log.csv").read_bytes()
+    printed = command(*FIT)
+    assert Path("log.csv").read_bytes() == before
+    Path("log.csv").unlink()
+    return printed
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False)
+
+
+def test_every_log_option_has_a_flag():
+    assert list(serving._LOG_OPTIONS) == list(LogOptions.model_fields)
+
+
+def test_fit_prints_quality_and_writes_its_folder_alone(fitted):
+    lines = [line.split() for line in fitted.out.splitlines()[1:4]]
+    assert [line[0] for line in lines] == ["model", "History", "Pop"]
+    assert int(lines[1][1]) == load("run").run.result["test_users"] > 0
+    assert [path.name for path in Path().iterdir()] == ["run"]
+
+
+def test_settings_reach_fit(command):
+    shop_log(40, 30, 10).to_csv("log.csv")
+    Path("own.yaml").write_text("smoothing: 3\nholdout: last\n")
+    command(*FIT, "--config_files=own.yaml", "--seed", "3", "--repeatable")
+    config = load("run").run.config
+    assert [config[key] for key in ("smoothing", "holdout", "seed")] == [3, "last", 3]
+    assert config["repeatable"] is True
+    assert "--overwrite" in command(*FIT, status=2).err
+
+
+def test_ids_are_exact_or_guarded_openly(fitted, command, monkeypatch):
+    monkeypatch.setattr(recommender, "_ROWS_PER_BLOCK", 50)
+    exact = table(command("recommend", "run", "--exact_ids").out)
+    assert list(exact) == ["user_id", "item_id", "rank", "score"]
+    assert set(ODD) <= set(exact["user_id"]) and len(exact) == 400
+    command("recommend", "run", "--output=lists.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), load("run").recommend())
+    assert pd.read_parquet("lists.parquet")["item_id"].tolist() == exact["item_id"].tolist()
+    remarks = command("recommend", "run", "--output=lists.csv").err
+    guards = {odd: "'" + odd for odd in ODD[-3:]}
+    assert table(Path("lists.csv").read_text()).equals(exact.replace(guards))
+    assert remarks.startswith(f"{exact.isin(list(guards)).sum().sum()} cells got")
+
+
+def test_users_and_items_are_named_in_flags_or_files(fitted, command):
+    Path("items.txt").write_bytes(b"\xef\xbb\xbfa,b\r\n\r\n007\r\n7\r\n")
+    flags = ['--users=007, "a,b",nobody', "--allow_file=items.txt", "--deny=7", "--hide=none"]
+    lists = table(command("recommend", "run", *flags).out)
+    assert lists["user_id"].tolist() == ["007", "007", "a,b", "a,b", "nobody", "nobody"]
+    assert set(lists["item_id"]) == {"a,b", "007"}
+    assert lists["source"].tolist() == ["model"] * 4 + ["popular"] * 2
+
+
+def test_a_trained_run_takes_fresh_events(command, write_dataset):
+    name = write_dataset(shop_log(40, 30, 10))
+    command("train", "-m", "History", "-d", name, "--behaviors=view,cart,buy", "--output=run")
+    Path("new.csv").write_text("user_id,item_id,behavior,when\nnew,unheard,cart,1800000000\n")
+    request = ["recommend", "run", "--events=new.csv", "--users=new", "--k=1"]
+    assert "timestamp" in command(*request, status=2).err
+    assert table(command(*request, "--time=when").out)["item_id"].tolist() == ["unheard"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["absent"], "not a run folder"),
+        (["run", "--output=lists.xlsx"], ".parquet"),
+        (["run", "--user=007"], "--users"),
+        (["run", "--explain", "--output=lists.csv"], "History cannot explain"),
+        (["run", "--events=new.csv", "--output=new.csv"], "would replace"),
+        (["run", "--allow_file=absent.txt"], "absent.txt"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_no_output(fitted, command, flags, message):
+    printed = command("recommend", *flags, status=2)
+    assert message in printed.err and not printed.out
+    assert [path.name for path in Path().iterdir()] == ["run"]

@@ -1,0 +1,34 @@
+import pytest
+
+from recbole_dcmgnn import fit
+from recbole_dcmgnn.data.synthetic import shop_log
+from recbole_dcmgnn.serving.fitting import DEFAULT_MODEL
+
+QUICK = {"DCMGNN": {"epochs": 3, "embedding_size": 8}, "BPR": {"epochs": 2}}
+
+
+@pytest.fixture(scope="session")
+def log():
+    return shop_log(80, 60, 12, rebuy=0.2).astype({"user": str, "item": str})
+
+
+@pytest.fixture(scope="session")
+def fit_log():
+    """`fit` for a log with the columns of `shop_log`, and few epochs."""
+
+    def fit_log(events, model="History", **options):
+        columns = {name: name for name in ("user", "item", "behavior", "time")}
+        defaults = {**columns, "behaviors": "view,cart,buy", **QUICK.get(model, {})}
+        return fit(events, model=model, **defaults | options)
+
+    return fit_log
+
+
+@pytest.fixture(scope="session")
+def history(log, fit_log):
+    return fit_log(log)
+
+
+@pytest.fixture(scope="session", params=[DEFAULT_MODEL, "DCMGNN"])
+def learned(request, log, fit_log):
+    return fit_log(log, request.param)

@@ -1,0 +1,166 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from pandas.testing import assert_frame_equal
+
+from recbole_dcmgnn import InputError, load, run
+from recbole_dcmgnn.serving import recommender as module
+
+
+def pairs(frame):
+    return set(zip(frame.iloc[:, 0], frame.iloc[:, 1], strict=True))
+
+
+def fresh(*rows):
+    return pd.DataFrame(rows, columns=["user", "item", "behavior"]).assign(time=1_705_200_000)
+
+
+def test_lists_follow_a_plain_computation_of_history(log, history):
+    met, bought = (f.groupby("item")["user"].nunique() for f in (log, log[log.behavior == "buy"]))
+    bought = bought.reindex(met.index, fill_value=0)
+    rate = (bought + 20 * bought.sum() / met.sum()) / (met + 20)
+    for user, listed in history.recommend(k=5).groupby("user_id"):
+        own = log[log["user"] == user]
+        scores = (1 + rate).where(met.index.isin(own["item"]), bought / (bought.max() + 1))
+        scores = scores.drop(own["item"][own["behavior"] == "buy"])
+        assert listed["rank"].tolist() == [1, 2, 3, 4, 5]
+        np.testing.assert_allclose(listed["score"], scores.nlargest(5), rtol=1e-6)
+        np.testing.assert_allclose(listed["score"], scores[listed["item_id"]], rtol=1e-6)
+
+
+def test_each_way_of_hiding_leaves_exactly_the_rest(log, history):
+    every = {(user, item) for user in log["user"].unique() for item in log["item"].unique()}
+    hidden = {"none": set(), "target": pairs(log[log["behavior"] == "buy"]), "all": pairs(log)}
+    for hide, gone in hidden.items():
+        lists = history.recommend(k=10**9, hide=hide)
+        assert pairs(lists) == every - gone
+        assert len(lists) == len(every - gone)
+        assert np.isfinite(lists["score"]).all()
+
+
+def test_allow_and_deny_shorten_a_list_sooner_than_pad_it(history, caplog):
+    full = history.recommend("u1", 100)["item_id"].tolist()
+    lists = history.recommend("u1", allow=[full[9], full[2], full[5], "ghost"], deny=full[5])
+    assert lists[["item_id", "rank"]].to_numpy().tolist() == [[full[2], 1], [full[9], 2]]
+    assert "'ghost'" in caplog.text
+    assert history.recommend("u1", deny=full[:3])["item_id"].tolist() == full[3:13]
+    for empty in (history.recommend("u1", allow=[]), history.recommend([])):
+        assert empty.empty
+        assert list(empty) == ["user_id", "item_id", "rank", "score"]
+
+
+def test_unknown_users_get_popular_items_marked_as_such(log, history):
+    buyers = log[log["behavior"] == "buy"].groupby("item")["user"].nunique()
+    lists = history.recommend(["[PAD]", "u3", "stranger", "u3"], 3, deny=buyers.idxmax())
+    assert lists["user_id"].tolist() == ["[PAD]"] * 3 + ["u3"] * 3 + ["stranger"] * 3
+    assert lists["source"].tolist() == ["popular"] * 3 + ["model"] * 3 + ["popular"] * 3
+    assert buyers[lists["item_id"][-3:]].tolist() == buyers.nlargest(4).tolist()[1:]
+
+
+def test_blocks_and_k_do_not_change_a_list(history, monkeypatch):
+    whole = history.recommend(k=30)
+    monkeypatch.setattr(module, "_ROWS_PER_BLOCK", 70)
+    assert len(list(history.blocks())) == 12
+    assert_frame_equal(history.recommend(), whole[whole["rank"] <= 10].reset_index(drop=True))
+
+
+def test_integer_ids_come_back_as_integers(log, fit_log):
+    numeric = log.assign(**{side: log[side].str[1:].astype(int) for side in ("user", "item")})
+    fit_log(numeric).save("run")
+    lists = load("run").recommend(7)
+    assert (lists.dtypes[:2] == np.int64).all()
+    assert_frame_equal(lists, load("run").recommend("7"))
+    assert load("run").recommend([7, "007"], 1)["user_id"].tolist() == ["7", "007"]
+
+
+def test_a_reloaded_run_gives_the_same_lists(learned):
+    learned.save("run")
+    assert_frame_equal(load("run").recommend(), learned.recommend())
+    assert_frame_equal(load("run").quality, learned.quality)
+
+
+@pytest.mark.parametrize("holdout", ["time", "target"])
+def test_the_lists_of_a_trained_run_reproduce_its_test(log, write_dataset, holdout):
+    settings = {"behaviors": "view,cart,buy", "holdout": holdout, "epochs": 2}
+    result = run("BPR", write_dataset(log), config_dict=settings, output="run")
+    recommender = load("run")
+    split = recommender.run.split
+    held = split.log.events[split.test]
+    answers = pd.DataFrame({"user": split.log.users[held.user], "item": split.log.items[held.item]})
+    listed = pairs(recommender.recommend())
+    hits = pd.Series([pair in listed for pair in answers.itertuples(index=False, name=None)])
+    assert hits.groupby(answers["user"]).mean().mean() == pytest.approx(
+        result["test_result"]["recall@10"]
+    )
+    with pytest.raises(InputError, match="BPR cannot use fresh events"):
+        recommender.recommend(events=fresh(("u1", "i1", "view")))
+    with pytest.raises(InputError, match="BPR cannot explain"):
+        recommender.recommend(explain=True)
+
+
+def test_fresh_events_give_what_history_gives_when_fitted_on_them(log, fit_log):
+    early, late = log[:300], log[300:]
+    assert set(late["user"]) - set(early["user"]) and set(late["item"]) - set(early["item"])
+    adopted, refitted = (
+        lists.drop(columns="rank").sort_values(["user_id", "item_id"], ignore_index=True)
+        for lists in (fit_log(early).recommend(k=99, events=late), fit_log(log).recommend(k=99))
+    )
+    assert_frame_equal(adopted, refitted)
+
+
+def test_fresh_events_count_for_one_call_alone(log, learned):
+    before = learned.recommend()
+    top = before[before["user_id"] == "u1"]["item_id"].iloc[0]
+    copied = log[log["user"] == "u2"].assign(user="newcomer")
+    events = pd.concat([copied, fresh(("u1", top, "buy"), ("u1", "novelty", "cart"))])
+    after = learned.recommend(["u1", "newcomer"], 99, events=events)
+    assert "source" not in after
+    assert ("u1", top) not in pairs(after) and ("u1", "novelty") in pairs(after)
+    others = learned.recommend("newcomer", 99, events=fresh(("newcomer", top, "view")))
+    assert others["item_id"][:5].tolist() != after[after.user_id == "newcomer"].item_id[:5].tolist()
+    assert_frame_equal(learned.recommend(), before)
+    assert_frame_equal(learned.recommend(events=events[:0]), before, atol=1e-5)
+    with pytest.raises(InputError, match="not saved"):
+        learned.with_events(events).save("run")
+
+
+def test_fresh_events_are_read_as_the_log_was(log, fit_log):
+    dates = pd.to_datetime(log["time"], unit="s").dt.strftime("%d/%m/%Y")
+    log.assign(time=dates).to_csv("log.csv", header=False, index=False)
+    fit_log("log.csv", columns="user,item,behavior,time", output="run")
+    Path("new.csv").write_text("new;i1;VIEW;02/03/2024\n")
+    times = load("run").with_events("new.csv").graph.events.time
+    assert times.max() == pd.Timestamp("2024-03-02").timestamp()
+
+
+def test_explanations_are_the_models_own(log, learned):
+    lists = learned.recommend(["u1", "u2", "stranger"], explain=True)
+    assert_frame_equal(lists.iloc[:, :5], learned.recommend(["u1", "u2", "stranger"]))
+    assert lists["because_1"][20:].isna().all() and lists["because_1"].notna().any()
+    for row in lists[:20].itertuples():
+        own = log[log["user"] == row.user_id]
+        done = set(own["behavior"][own["item"] == row.item_id])
+        assert row.own_behaviors == "+".join(b for b in ("view", "cart") if b in done)
+        user, item = learned.users.numbers([row.user_id]), learned.items.numbers([row.item_id])
+        items, effects = learned.model.contributions(int(user[0]), torch.tensor(item).long())
+        effects = pd.Series(effects[0].tolist(), learned.items.texts[items.numpy()])
+        if effects.max() > 0:
+            assert row.because_1 in set(own["item"])
+            assert row.effect_1 == pytest.approx(effects.max(), rel=1e-3, abs=1e-6)
+            assert row.effect_1 == pytest.approx(effects[row.because_1], rel=1e-3, abs=1e-6)
+
+
+@pytest.mark.parametrize("request_", [{"k": 0}, {"k": 2.5}, {"hide": "seen"}, {"explain": True}])
+def test_bad_requests_are_refused(history, request_):
+    with pytest.raises(InputError):
+        history.recommend("u1", **request_)
+
+
+def test_scores_that_are_not_finite_never_reach_a_list(log, fit_log):
+    broken = fit_log(log)
+    broken.model.otherwise[3] = np.nan
+    with pytest.raises(InputError, match="not finite"):
+        broken.recommend()
