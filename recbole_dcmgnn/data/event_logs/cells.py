@@ -34,10 +34,20 @@ def simplest(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def distinct(column: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     """Each row's code, and the text of each code. A missing value is the empty text."""
     try:
-        encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+        hashed = _as_integers(column) if pa.types.is_string(column.type) else column
+        encoded = pc.dictionary_encode(hashed, null_encoding="encode").combine_chunks()
         return encoded.indices.to_numpy(), encoded.dictionary.cast(pa.string()).fill_null("")
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise InputError(f"A column of type {column.type} cannot be read as text.") from None
+
+
+def _as_integers(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Integers hash three times as fast, and serve if each spells its text again: `007` fails."""
+    if all(pc.all(pc.ascii_is_decimal(part)).as_py() for part in (texts[:100], texts)):
+        with suppress(pa.ArrowInvalid):
+            if pc.all(pc.equal(texts.filter(pc.starts_with(texts, "0")), "0"), min_count=0).as_py():
+                return texts.cast(pa.int64())
+    return texts
 
 
 def flags(condition: pa.Array) -> np.ndarray:

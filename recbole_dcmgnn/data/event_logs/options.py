@@ -4,6 +4,7 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -121,6 +122,7 @@ def matches(name: str, choices: Iterable[str]) -> list[int]:
     return exact or [n for n, choice in enumerate(listed) if _plain(choice) == _plain(name)]
 
 
+@lru_cache(maxsize=4096)
 def _plain(name: str) -> str:
     """`User ID`, `userId` and an atomic file's `user_id:token` all count as `user_id`."""
     return re.sub(r"[\s_]|(:token|:float|\.)$", "", unicodedata.normalize("NFKC", name).casefold())

@@ -102,6 +102,12 @@ def test_another_encoding_must_be_named(encoding):
     assert read(CLEAN.encode(encoding), encoding=encoding) == ROWS
 
 
+@pytest.mark.parametrize("odd", ["0", "007", "+7", "-0", "0x7", "7.0", "9" * 30])
+def test_an_id_among_integers_stays_as_typed(odd):
+    rows = read(HEADER + "7,1,buy,1\n" * 200 + f"{odd},1,buy,1\n")
+    assert {row[0] for row in rows} == {"7", odd}
+
+
 def test_spaces_around_ids_stay_unless_stripped(caplog):
     content = HEADER + "a ,x,buy,1\na,x,buy,2\n"
     assert [row[0] for row in read(content)] == ["a ", "a"]
