@@ -5,7 +5,7 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict, replace
 from typing import Any
@@ -39,7 +39,7 @@ def run_trials(search: Search, stack: ExitStack) -> None:
 
     threads = search.bench.threads or THREADS
     trainable = tune.with_parameters(
-        _train,
+        _on_worker,
         settings={**search.config.settings, "show_progress": False},
         split=without_test(search.bench.split),
         threads=threads,
@@ -92,27 +92,36 @@ def _searcher(search: Search) -> Any:
     return Ledger()
 
 
-def _train(job: Mapping[str, str], settings: Mapping[str, Any], split: Split, threads: int) -> None:
-    """One trial. It reports each validation, and stops itself on the very rung that it misses."""
+def _on_worker(
+    job: Mapping[str, str], settings: dict[str, Any], split: Split, threads: int
+) -> None:
     import torch._dynamo  # the first optimizer would, and a worker's first trial would look slow
     from ray import tune
 
-    trial, start = Trial(**json.loads(job["trial"])), time.perf_counter()
+    torch.set_num_threads(threads)
+    trial = Trial(**json.loads(job["trial"]))
+    train_trial(trial, settings, split, tune.report)
+    tune.report({"ended": json.dumps(asdict(trial))})
+
+
+def train_trial(
+    trial: Trial, settings: dict[str, Any], split: Split, report: Callable[[dict[str, Any]], None]
+) -> None:
+    """Fill in the trial. It reports each validation, and stops on the very rung that it misses."""
+    start = time.perf_counter()
 
     def after(epoch: Epoch) -> bool:
         if "valid" not in epoch:
             return False
-        tune.report({"epoch": epoch["epoch"], **epoch["valid"]})
+        report({"epoch": epoch["epoch"], **epoch["valid"]})
         trial.epochs.append(epoch["epoch"])
         trial.scores.append(epoch["valid"][settings["valid_metric"]])
         return trial.falls_short()
 
-    torch.set_num_threads(threads)
     try:
-        trainer = Session(Config(config_dict={**settings, **trial.params}), split).choose(after)
+        trainer = Session(Config(config_dict=settings | trial.params), split).choose(after)
         cut = trainer.progress.ended == "callback" and trial.epochs[-1] < trainer.epochs
         trial.status = "stopped" if cut else "finished"
     except Exception as error:
         trial.status, trial.error = "failed", cause_of(error)
     trial.seconds = time.perf_counter() - start
-    tune.report({"ended": json.dumps(asdict(trial))})
