@@ -12,6 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from recbole_dcmgnn.engine.registry import plugin_models
 from recbole_dcmgnn.errors import InputError
 
 # Loaded once by the fork server. The optimizers import `torch._dynamo` when first built.
@@ -31,7 +32,8 @@ def cause_of(error: BaseException) -> str:
 def isolated(function: Callable[..., Any], *args: Any) -> Any:
     """`function(*args)` in a new process, forked from one that has loaded the libraries."""
     context: Any = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
-    context.set_forkserver_preload(_PRELOADED)
+    models = [model.__module__ for model in plugin_models().values()]
+    context.set_forkserver_preload([*_PRELOADED, *models])
     receiver, sender = context.Pipe(duplex=False)
     process = context.Process(target=_serve, args=(sender, function, args))
     # The new process would otherwise run the caller's script again, unless that has a guard.
