@@ -21,6 +21,7 @@ from recbole_dcmgnn.engine.ranking import all_scores, ready_to_score
 from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.graph.events import Events
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.models.base import Model
 from recbole_dcmgnn.serving.ids import Ids, Vocabulary, as_texts
 from recbole_dcmgnn.serving.ranker import Lists, Ranker
 from recbole_dcmgnn.serving.spread import spread
@@ -208,7 +209,8 @@ class Recommender:
         }
 
     def _require(self, method: str, ability: str) -> None:
-        if not hasattr(self.model, method):
+        """Refuse before any work if the model lacks the method, or has only the base class's."""
+        if getattr(type(self.model), method, None) in (None, getattr(Model, method)):
             name = self.run.result["model"]
             raise InputError(f"{name} cannot {ability}. PatternRank and DCMGNN can.")
 
