@@ -105,7 +105,7 @@ class Trainer(recbole.trainer.Trainer):
             number, start = len(progress.curve) + 1, time.perf_counter()
             if number == 1:
                 self._pretrain(deadline=start + cap / 2)
-            losses = self._named_epoch(number - 1)
+            losses = self.named_epoch(number - 1)
             progress.train_seconds += time.perf_counter() - start
             epoch = {"epoch": number, "seconds": progress.train_seconds, "losses": losses}
             progress.curve.append(epoch)
@@ -135,7 +135,7 @@ class Trainer(recbole.trainer.Trainer):
         if isinstance(self.model, Model):
             self.model.train().pretrain(has_time)
 
-    def _named_epoch(self, index: int) -> dict[str, float]:
+    def named_epoch(self, index: int) -> dict[str, float]:
         """One epoch, and the mean of each loss term over its steps."""
         model = self.model
         if isinstance(model, OnePassModel):

@@ -8,7 +8,8 @@ from pydantic import NonNegativeFloat, PositiveInt, model_validator
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_dcmgnn.graph.losses import dot, log_partition, take, unit
+from recbole_dcmgnn.graph.contrast import mean_log_partition
+from recbole_dcmgnn.graph.losses import dot, take, unit
 from recbole_dcmgnn.graph.multiplex import bipartite, normalize
 from recbole_dcmgnn.graph.propagation import edge_softmax, total
 from recbole_dcmgnn.graph.sparse import Layout, SparseMatrix
@@ -109,14 +110,13 @@ class AutoCF(SingleBehaviorBaseline):
             self.masked, infomax = self.mask(centrality.detach()), -centrality.mean()
         self.step += 1
         users, items = self.sides(self(*self.masked))
-        distinct, position = batch[self.USER_ID].unique(return_inverse=True)
+        distinct, repeats = batch[self.USER_ID].unique(return_counts=True)
         of_users, of_items = take(users, distinct), take(items, batch[self.ITEM_ID].unique())
-        rivals = take(log_partition(of_users, items[1:]), position)
-        chosen = dot(take(of_users, position), take(items, batch[self.ITEM_ID]))
-        spread = log_partition(of_users, users[1:]), log_partition(of_items, items[1:])
+        chosen = dot(take(users, batch[self.USER_ID]), take(items, batch[self.ITEM_ID]))
+        spread = mean_log_partition(of_users, users[1:]) + mean_log_partition(of_items, items[1:])
         return {
-            "ranking": (rivals - chosen).mean(),
-            "uniformity": settings.contrast_weight * total(side.mean() for side in spread),
+            "ranking": mean_log_partition(of_users, items[1:], repeats) - chosen.mean(),
+            "uniformity": settings.contrast_weight * spread,
             "infomax": infomax,
             "penalty": settings.reg_weight * squares(self.parameters()),
         }

@@ -8,7 +8,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_dcmgnn.graph.losses import dot, info_nce, take
+from recbole_dcmgnn.graph.contrast import mean_info_nce
+from recbole_dcmgnn.graph.losses import dot, take
 from recbole_dcmgnn.graph.propagation import total
 from recbole_dcmgnn.models.base import Losses
 from recbole_dcmgnn.models.baselines.parts import Baseline, PairSettings, first_is_positive, xavier
@@ -20,7 +21,6 @@ class BPHGNNSettings(PairSettings):
     contrast_weight: NonNegativeFloat = 1e-4
     temperature: PositiveFloat = 0.1
     learning_rate: PositiveFloat = 5e-3
-    weight_decay: NonNegativeFloat = 5e-4
     epochs: PositiveInt = 100
 
 
@@ -46,7 +46,8 @@ class BPHGNN(Baseline):
     )
     departures = (
         "Adapted to ranking: a learned table of width 64 replaces node attributes, batches replace "
-        "full passes, depth edges are scaled by degree, and breadth rows by their sums."
+        "full passes, depth edges are scaled by degree, and breadth rows by their sums. "
+        "No weight decay, which would shrink the table to nothing."
     )
     Settings = BPHGNNSettings
     search_space = {
@@ -59,8 +60,10 @@ class BPHGNN(Baseline):
     def build(self) -> None:
         n_layers = self.settings.n_layers
         self.patterns = FreePatternEncoder(self.graph, n_layers, self.device)
+        # The paper starts these below 0.1 for unscaled edges, and its attributes are not small.
         for weights in self.patterns.parameters():
-            nn.init.uniform_(weights, 0, 0.1)
+            nn.init.ones_(weights)
+        nn.init.normal_(self.table)
         self.depth_maps = xavier(n_layers, self.width, self.width)
         self.breadth_maps = xavier(n_layers, self.width, self.width)
 
@@ -80,8 +83,8 @@ class BPHGNN(Baseline):
         settings, triples, (depth, breadth) = self.settings, self.triples(batch), self.views()
         users, items = take((depth + breadth) / 2, triples).split([1, 2])
         nodes = triples[:2].unique()
-        contrast = info_nce(take(depth, nodes), take(breadth, nodes), settings.temperature)
+        contrast = mean_info_nce(take(depth, nodes), take(breadth, nodes), settings.temperature)
         return {
             "ranking": first_is_positive(dot(users, items)).mean(),
-            "contrast": settings.contrast_weight * contrast.mean(),
+            "contrast": settings.contrast_weight * contrast,
         }

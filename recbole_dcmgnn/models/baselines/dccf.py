@@ -5,7 +5,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_dcmgnn.graph.losses import info_nce, take, unit
+from recbole_dcmgnn.graph.contrast import mean_info_nce
+from recbole_dcmgnn.graph.losses import take, unit
 from recbole_dcmgnn.graph.propagation import row_sums, total
 from recbole_dcmgnn.models.base import Losses
 from recbole_dcmgnn.models.baselines.parts import (
@@ -74,7 +75,7 @@ class DCCF(SingleBehaviorBaseline):
     def losses(self, batch: Interaction) -> Losses:
         settings, triples, (final, views) = self.settings, self.triples(batch), self.layers()
         contrast = total(
-            info_nce(take(local, nodes), take(other, nodes), settings.temperature).mean()
+            mean_info_nce(take(local, nodes), take(other, nodes), settings.temperature)
             for nodes in (triples[0].unique(), triples[1].unique())
             for local, *others in views
             for other in others

@@ -5,7 +5,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_dcmgnn.graph.losses import info_nce, take
+from recbole_dcmgnn.graph.contrast import mean_info_nce
+from recbole_dcmgnn.graph.losses import take
 from recbole_dcmgnn.graph.propagation import drop_edges, dropout, total
 from recbole_dcmgnn.models.base import Losses
 from recbole_dcmgnn.models.baselines.parts import (
@@ -69,7 +70,7 @@ class HCCF(SingleBehaviorBaseline):
     def losses(self, batch: Interaction) -> Losses:
         settings, triples, (final, parts) = self.settings, self.triples(batch), self.layers()
         contrast = total(
-            info_nce(local.detach()[nodes], take(global_, nodes), settings.temperature).mean()
+            mean_info_nce(local.detach()[nodes], take(global_, nodes), settings.temperature)
             for nodes in (triples[0].unique(), triples[1].unique())
             for local, global_ in parts
         )

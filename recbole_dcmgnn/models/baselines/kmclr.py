@@ -115,7 +115,7 @@ class KMCLR(BehaviorContrast):
         ranking = triple_bpr(take(self.knowledge_table(items), triples)).sum()
         first, second = map(self.propagate, graphs, items)
         contrast = total(
-            _without_positive(info_nce(take(first, v), take(second, v), settings.temperature)).sum()
+            without_positive(info_nce(take(first, v), take(second, v), settings.temperature)).sum()
             for v in (triples[0].unique(), triples[1].unique())
         )
         own = take(torch.cat([self.users, self.knowledge.items.mean(dim=0)]), triples)
@@ -159,7 +159,7 @@ class KMCLR(BehaviorContrast):
         return self.summed(ranking, contrast, terms, len(batch))
 
 
-def _without_positive(info_nce_losses: Tensor) -> Tensor:
+def without_positive(info_nce_losses: Tensor) -> Tensor:
     """InfoNCE whose denominator leaves the positive out."""
     losses = info_nce_losses.clamp(min=1e-6)
     return losses + (-torch.expm1(-losses)).log()

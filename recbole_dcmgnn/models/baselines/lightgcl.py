@@ -5,7 +5,8 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_dcmgnn.graph.losses import dot, log_partition, take
+from recbole_dcmgnn.graph.contrast import mean_log_partition
+from recbole_dcmgnn.graph.losses import dot, take
 from recbole_dcmgnn.graph.multiplex import normalize
 from recbole_dcmgnn.graph.propagation import total
 from recbole_dcmgnn.models.base import Losses
@@ -69,7 +70,7 @@ class LightGCL(SingleBehaviorBaseline):
         distinct, repeats = nodes.unique(return_counts=True)
         anchors = take(view, distinct) / self.settings.temperature
         own = dot(anchors, take(final, distinct)).clamp(-5, 5)
-        return dot(log_partition(anchors, rivals) - own, repeats) / nodes.numel()
+        return mean_log_partition(anchors, rivals, repeats) - dot(own, repeats) / nodes.numel()
 
     def losses(self, batch: Interaction) -> Losses:
         settings, triples = self.settings, self.triples(batch)

@@ -1,11 +1,14 @@
 """S-MBRec: a LightGCN per behavior, fused, with each contrasted against the target's."""
 
+from itertools import permutations
+
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
-from recbole_dcmgnn.graph.losses import bpr, dot, info_nce, take
+from recbole_dcmgnn.graph.contrast import mean_info_nce
+from recbole_dcmgnn.graph.losses import bpr, dot, take
 from recbole_dcmgnn.graph.propagation import light, total
 from recbole_dcmgnn.graph.sampling import ItemSampler
 from recbole_dcmgnn.models.base import Losses
@@ -74,8 +77,8 @@ class SMBRec(Baseline):
         center = take(views[self.graph.target], nodes)
         for position, b in enumerate(self.graph.auxiliary):
             other, temperature = take(views[b], nodes), temperatures[: position + 1][-1]
-            terms += [info_nce(center, other, temperature), info_nce(other, center, temperature)]
-        return total(terms).mean() / 2
+            terms += [mean_info_nce(x, y, temperature) for x, y in permutations([center, other])]
+        return total(terms) / 2
 
     def losses(self, batch: Interaction) -> Losses:
         settings, views = self.settings, self.views()

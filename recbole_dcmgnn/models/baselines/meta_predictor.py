@@ -1,0 +1,85 @@
+"""MB-GMN's prediction layer, whose weights are generated anew for each user-item pair."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from recbole_dcmgnn.graph.losses import dot
+
+_BLOCK_PAIRS = 2048  # the generated weights of a block should fit the processor's cache
+
+
+def act(values: Tensor) -> Tensor:
+    return F.leaky_relu(values, 0.1)
+
+
+def linear(n_in: int, n_out: int) -> nn.Linear:
+    layer = nn.Linear(n_in, n_out)
+    nn.init.xavier_normal_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def _joined(left: Tensor, right: Tensor) -> Tensor:
+    return torch.cat([left * right, left.expand_as(right), right], dim=-1)
+
+
+class MetaPredictor(nn.Module):
+    """`w2 . act([u * i, u, i] W1 + b1)` on the rows `u` and `i` of a source channel.
+
+    `W1`, `b1` and `w2` are linear in the pair's *knowledge*, which compares the source channel with
+    the channel of the behavior to predict. Users and items are `n x channels x width`.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.summary, self.transfer = linear(3 * width, width), linear(3 * width, 3 * width)
+        self.hidden, self.bias = linear(3 * width, 3 * width * width), linear(3 * width, width)
+        self.output = linear(3 * width, width)
+
+    def knowledge(self, source: Tensor, goal: Tensor) -> Tensor:
+        return act(self.transfer(_joined(source, goal)))
+
+    def score(self, hidden: Tensor, knowledge: Tensor) -> Tensor:
+        return dot(act(hidden + self.bias(knowledge)), self.output(knowledge))
+
+    def forward(self, users: Tensor, items: Tensor, goal: int) -> Tensor:
+        """`n x channels`: the prediction of behavior `goal` from each channel."""
+        pairs = _joined(users, items)
+        summaries = act(self.summary(pairs))
+        knowledge = self.knowledge(summaries, summaries[:, [goal]].expand_as(summaries))
+        return self.score(self.first_layer(pairs, knowledge), knowledge)
+
+    def first_layer(self, pairs: Tensor, knowledge: Tensor) -> Tensor:
+        """`pairs W1`."""
+        blocks = (each.flatten(0, 1).split(_BLOCK_PAIRS) for each in (pairs, knowledge))
+        products = [
+            _apply(self.hidden.weight, self.hidden.bias, known, block)
+            for block, known in zip(*blocks, strict=True)
+        ]
+        return torch.cat(products).unflatten(0, pairs.shape[:2])
+
+    def for_user(self, user: Tensor, items: Tensor) -> Tensor:
+        """`forward(user, items, goal=1)[:, 0]`, in a third of the work.
+
+        For one user, `[u * i, u, i]` is linear in `[i, 1]`. That map folds into the generator.
+        """
+        width = user.shape[-1]
+        offset = _joined(user[0], user.new_zeros(1, width))
+        basis = torch.cat([_joined(user[0], torch.eye(width).to(user)) - offset, offset])
+        weight = (basis @ self.hidden.weight.view(3 * width, -1)).view(-1, 3 * width)
+        bias = (basis @ self.hidden.bias.view(3 * width, -1)).flatten()
+        scores = []
+        for block in items.split(_BLOCK_PAIRS):
+            knowledge = self.knowledge(*act(self.summary(_joined(user, block))).unbind(1))
+            hidden = _apply(weight, bias, knowledge, F.pad(block[:, 0], (0, 1), value=1))
+            scores.append(self.score(hidden, knowledge))
+        return torch.cat(scores)
+
+
+def _apply(weight: Tensor, bias: Tensor, knowledge: Tensor, inputs: Tensor) -> Tensor:
+    """Each row of `inputs` times the matrix that the same row of `knowledge` generates."""
+    n_inputs = inputs.shape[1]
+    generated = (weight @ knowledge.T).unflatten(0, (n_inputs, -1))
+    varying = (generated * inputs.T.contiguous().unsqueeze(1)).sum(dim=0)
+    return torch.addmm(varying.T, inputs, bias.view(n_inputs, -1))
