@@ -4,7 +4,9 @@ import hashlib
 import json
 import logging
 import shutil
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -99,7 +101,7 @@ class Bench:
     def _on_cluster(self, configs: Mapping[Path, Config]) -> Iterator[tuple[Path, Cell]]:
         """Data and results travel through Ray, which runs a lost node's cells again elsewhere."""
         threads = self.threads or torch.get_num_threads()
-        with ray_session(self.ray_address):
+        with ray_session(self.ray_address), redirect_stdout(sys.stderr):  # Ray prints its warnings
             import ray
 
             split, pending = ray.put(self.split), {}

@@ -55,6 +55,7 @@ def run_trials(search: Search, stack: ExitStack) -> None:
             trainable,
             resources_per_trial=tune.PlacementGroupFactory([needs]),
             search_alg=_searcher(search),
+            scheduler=_keeping_workers(),
             num_samples=-1,
             reuse_actors=True,
             max_failures=_RETRIES,
@@ -90,6 +91,17 @@ def _searcher(search: Search) -> Any:
             """The search has saved itself."""
 
     return Ledger()
+
+
+def _keeping_workers() -> Any:
+    """Tune ends idle workers while the search waits for a trial, and a new one takes seconds."""
+    from ray.tune.schedulers import FIFOScheduler
+
+    class Keeper(FIFOScheduler):
+        def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+            tune_controller._actor_cache.increase_max(trial.placement_group_factory)
+
+    return Keeper()
 
 
 def _on_worker(
