@@ -14,6 +14,7 @@ _HOMES = {
     "fit": "serving.fitting",
     "load": "serving.recommender",
     "prepare": "data.event_logs.preparing",
+    "PatternRank": "models.pattern_rank.model",
     "run": "engine.runner",
 }
 __all__ = list(_HOMES)

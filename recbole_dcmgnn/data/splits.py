@@ -28,6 +28,8 @@ class Rule:
     """Take a user's latest target events, rather than random ones."""
     repeats: bool = False
     """A repeat of a target pair is an event to predict, rather than part of the first."""
+    spare: int = 1
+    """How many of a user's target events always stay."""
 
     def cut(
         self, events: Events, target: int, rng: np.random.Generator
@@ -52,7 +54,7 @@ class Rule:
         sizes = np.diff(starts, append=len(targets))
         wanted = np.maximum(1, ((self.share or 0) * sizes + 1e-9).astype(int))
         chosen = np.zeros(len(targets), dtype=bool)
-        ends = np.repeat(starts + np.minimum(wanted, sizes - 1), sizes)
+        ends = np.repeat(starts + np.minimum(wanted, sizes - self.spare), sizes)
         chosen[order] = np.arange(len(targets)) < ends
         if self.holdout == "last" and time is not None:  # an order of several items is one moment
             chosen = time >= _first_time_by_user(targets, chosen)

@@ -1,0 +1,28 @@
+"""PatternRank's settings. One set of defaults serves every data set."""
+
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+
+from recbole_dcmgnn.models.base import OnePassSettings
+from recbole_dcmgnn.models.settings import SearchSpace
+
+
+class PatternRankSettings(OnePassSettings):
+    n_neighbors: PositiveInt | None = None
+    """None is 3,000 over the median length of a history, kept within 50 to 300."""
+    n_similar: PositiveInt = 200
+    n_popular: PositiveInt = 30
+    n_examples: PositiveInt = 20_000
+    max_folds: PositiveInt = 6
+    hidden_size: PositiveInt = 32
+    n_steps: PositiveInt = 400
+    learning_rate: PositiveFloat = 0.01
+    weight_decay: NonNegativeFloat = 0.1
+
+
+SEARCH_SPACE: SearchSpace = {
+    "n_neighbors": {"choice": [50, 100, 200]},
+    "n_similar": {"choice": [100, 150, 300]},
+    "hidden_size": {"choice": [16, 32, 64]},
+    "learning_rate": {"loguniform": [0.003, 0.03]},
+    "weight_decay": {"loguniform": [0.01, 1]},
+}
