@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _BLOCK_ROWS = 1024
+_SAMPLED_ROWS = 256
 _BLOCK_LOGITS = 1 << 22
 
 
@@ -33,15 +34,15 @@ def bpr(positive: Tensor, negative: Tensor) -> Tensor:
 def log_partition(queries: Tensor, keys: Tensor, n_samples: int | None = None) -> Tensor:
     """`logsumexp(queries @ keys.T, dim=1)`, in blocks, so that the logits are never all held.
 
-    With `n_samples`, each block of queries meets its own uniform sample of that many keys.
+    With `n_samples`, each block of queries meets its own uniform sample of that many keys. The
+    samples are dealt from one shuffle, so all keys are met about equally often.
     """
-    sampled = n_samples is not None and n_samples < len(keys)
-    size = max(1, min(_BLOCK_ROWS, _BLOCK_LOGITS // (n_samples or max(len(keys), 1))))
-    samples = None
-    if sampled and n_samples:
-        shape = (-(-len(queries) // size), n_samples)
-        samples = torch.randint(len(keys), shape, device=keys.device)
-    return _LogPartition.apply(queries, keys, size, samples)
+    if n_samples is None or n_samples >= len(keys):
+        size = max(1, min(_BLOCK_ROWS, _BLOCK_LOGITS // max(len(keys), 1)))
+        return _LogPartition.apply(queries, keys, size, None)
+    dealt = torch.arange(-(-len(queries) // _SAMPLED_ROWS) * n_samples, device=keys.device)
+    samples = torch.randperm(len(keys), device=keys.device)[dealt % len(keys)]
+    return _LogPartition.apply(queries, keys, _SAMPLED_ROWS, samples.view(-1, n_samples))
 
 
 def info_nce(anchors: Tensor, others: Tensor, temperature: float) -> Tensor:

@@ -28,8 +28,8 @@ class Explainer:
             for b, (adjacency, factor) in enumerate(zip(network.adjacencies, factors, strict=True))
         ]
         if (patterns := network.patterns) is not None:
-            factor = share / (2 * n_layers)
-            routes.append((patterns.local_adjacency(), factor, shrinkage(patterns(table))))
+            local_share = share / (2 * n_layers)
+            routes.append((patterns.local_adjacency(), local_share, shrinkage(patterns(table))))
         self.routes: list[tuple[SparseMatrix, Tensor, Tensor]] = []
         for adjacency, factor, scale in routes:
             sent = adjacency.power_sum(table, n_layers - 1)[self.n_users :]

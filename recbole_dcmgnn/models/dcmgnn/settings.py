@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from recbole_dcmgnn.models.settings import Listed, NegativeSampling, SearchSpace, TrainingSettings
 
@@ -18,12 +18,12 @@ class DCMGNNSettings(TrainingSettings):
     loss: Literal["softmax", "bpr"] = "softmax"
     normalize: bool = True
     init: Literal["identity", "xavier"] = "identity"
-    temperature: PositiveFloat = 0.15
-    n_negatives: PositiveInt = 256
-    popularity_weight: float = 0.05
+    temperature: PositiveFloat = 0.1
+    n_negatives: PositiveInt = 512
+    popularity_weight: float = 0.02
 
     final_weight: NonNegativeFloat = 1.0
-    auxiliary_weight: NonNegativeFloat = 1.0
+    auxiliary_weight: NonNegativeFloat = 3.0
     chain_weight: NonNegativeFloat = 0.1
     contrast_weight: NonNegativeFloat = 0.1
     contrast_temperature: PositiveFloat = 0.1
@@ -32,7 +32,7 @@ class DCMGNNSettings(TrainingSettings):
     reg_weight: NonNegativeFloat = 0.0
 
     epochs: PositiveInt = 30
-    stopping_step: int = 3
+    stopping_step: NonNegativeInt = 3
     learning_rate: PositiveFloat = 0.01
     train_batch_size: PositiveInt | None = None
     train_neg_sample_args: NegativeSampling | None = None
@@ -65,7 +65,7 @@ PAPER: dict[str, Any] = {
 SEARCH_SPACE: SearchSpace = {
     "learning_rate": {"loguniform": [0.002, 0.05]},
     "temperature": {"loguniform": [0.04, 0.6]},
-    "auxiliary_weight": {"loguniform": [0.2, 10]},
+    "auxiliary_weight": {"loguniform": [0.2, 20]},
     "popularity_weight": {"uniform": [0, 0.4]},
     "contrast_weight": {"loguniform": [0.01, 0.5]},
     "n_layers": {"choice": [1, 2, 3]},
