@@ -14,6 +14,7 @@ from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.data.log import Log
 from recbole_dcmgnn.data.splits import ROW_SETS, Rule, Split
 from recbole_dcmgnn.engine.config import Config
+from recbole_dcmgnn.engine.evaluation import Evaluation, Task, evaluate
 from recbole_dcmgnn.engine.state import load_state, save_state
 from recbole_dcmgnn.engine.trainer import Epoch, build_model
 from recbole_dcmgnn.engine.values import read_yaml, write_yaml
@@ -39,6 +40,10 @@ class Run:
     curve: list[Epoch] = field(default_factory=list)
     per_user: pd.DataFrame | None = None
     training_state: dict[str, Any] | None = None
+
+    def test(self) -> Evaluation:
+        """Evaluate on the test rows again."""
+        return evaluate(self.model, self.config, Task.of(self.split, "test"), detailed=True)
 
     def save(self, path: Path, *, overwrite: bool = False) -> None:
         """Write the folder, whole or not at all."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from recbole.utils import ModelType
 from tqdm import tqdm
 
 from recbole_dcmgnn import __version__
@@ -35,7 +36,7 @@ def train(
     if checkpoint and checkpoint.exists():
         trainer.restore(load_state(checkpoint))
         logger.info("Resuming after epoch %d, from %s.", len(trainer.progress.curve), checkpoint)
-    shown = config["show_progress"] and trainer.epochs > 1
+    shown = config["show_progress"] and config["MODEL_TYPE"] != ModelType.TRADITIONAL
     bar = tqdm(
         total=trainer.epochs,
         initial=len(trainer.progress.curve),

@@ -10,7 +10,7 @@ import yaml
 from recbole_dcmgnn.errors import InputError
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None, "~": None, "": None}
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NAME_LISTS = {"behaviors", "chain_order", "benchmark_filename"}
 _TEXT = re.compile(
     r".*_(FIELD|path|dir|interval|separator)|model|dataset|target_behavior|gpu_id|resume"

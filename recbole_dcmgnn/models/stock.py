@@ -8,7 +8,7 @@ import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import GeneralRecommender
-from recbole.model.general_recommender import itemknn, lightgcn, ngcf, pop, random
+from recbole.model.general_recommender import admmslim, itemknn, lightgcn, ngcf, pop, random
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
@@ -66,6 +66,16 @@ class ItemKNN(itemknn.ItemKNN):
     def predict(self, interaction: Interaction) -> Tensor:
         items = interaction[self.ITEM_ID].unsqueeze(1)
         return self.full_sort_predict(interaction).gather(1, items).squeeze(1)
+
+
+class ADMMSLIM(admmslim.ADMMSLIM):
+    """Leaves out the noise that the stock class adds to scores, and that changes its metrics."""
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        histories = self.interaction_matrix[interaction[self.USER_ID].cpu().numpy()].toarray()
+        center = self.item_means * self.center_columns
+        scores = (histories - center) @ self.item_similarity + center
+        return torch.from_numpy(scores).to(self.device)
 
 
 class NGCF(ngcf.NGCF):

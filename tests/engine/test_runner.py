@@ -1,0 +1,171 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from recbole_dcmgnn import Config, InputError, run
+from recbole_dcmgnn.data.synthetic import shop_log
+from recbole_dcmgnn.engine import training
+from recbole_dcmgnn.engine.folder import Run
+from recbole_dcmgnn.engine.runner import Session, prepare_split
+
+SMALL = {"embedding_size": 8, "epochs": 2}
+
+
+def result_of(folder):
+    return json.loads(Path(folder, "result.json").read_text())
+
+
+def weights_of(folder):
+    return Path(folder, "weights.safetensors").read_bytes()
+
+
+def test_a_run_writes_its_folder_and_nothing_else():
+    returned = run("DCMGNN", "demo", config_dict=SMALL, output="out")
+    result = result_of("out")
+    assert {path.name for path in Path().iterdir()} == {"out", "atomic_data"}
+    assert result["test"] == returned["test_result"]
+    assert returned["best_valid_score"] == result["valid"]["recall@10"]
+    assert set(result["slices"]) == {"visited", "unvisited", "discovery"}
+    assert {"load", "train", "evaluate"} <= set(result["seconds"])
+    per_user = pd.read_parquet("out/per_user.parquet")
+    assert per_user["ndcg@10"].mean() == pytest.approx(result["test"]["ndcg@10"])
+    curve = json.loads(Path("out/curve.json").read_text())
+    assert list(curve[0]["losses"]) == ["final", "auxiliary", "contrast", "chains"]
+
+
+def test_the_seed_decides_the_weights_and_not_the_split():
+    for folder, seed in (("a", 1), ("b", 1), ("c", 2)):
+        run("DCMGNN", "demo", None, {**SMALL, "seed": seed, "holdout": "target"}, output=folder)
+    assert weights_of("a") == weights_of("b") != weights_of("c")
+    assert result_of("a")["data_digest"] == result_of("c")["data_digest"]
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("DCMGNN", SMALL),
+        ("DCMGNN", {**SMALL, "preset": "paper"}),
+        ("BPR", {**SMALL, "train_neg_sample_args": {"distribution": "popularity"}}),
+        ("PatternRank", {}),
+    ],
+)
+def test_held_out_rows_change_no_trained_weight(write_dataset, model, settings):
+    log = shop_log(80, 50).drop(columns="time")
+    write_dataset(log, part="train")
+    settings = {**settings, "behaviors": "view,cart,buy", "benchmark_filename": "train,valid,test"}
+    states = []
+    for seed in (0, 1):
+        for n, part in enumerate(("valid", "test")):
+            held = log.sample(200, random_state=2 * seed + n).assign(behavior="buy")
+            write_dataset(held, part=part)
+        config = Config(model, "own", None, settings)
+        states.append(Session(config, prepare_split(config)).choose().model.state_dict())
+    torch.testing.assert_close(*states, atol=0, rtol=0)
+
+
+def test_early_stopping_tests_the_best_epoch_and_a_tie_is_no_progress():
+    settings = {"epochs": 50, "stopping_step": 1, "learning_rate": 1e-12, "refit": False}
+    run("BPR", "demo", config_dict=settings, output="flat")
+    assert [result_of("flat")[k] for k in ("epochs", "epochs_run", "stopped_by")] == [
+        1,
+        3,
+        "patience",
+    ]
+    settings |= {"learning_rate": 0.1}
+    run("LightGCN", "demo", config_dict=settings, output="long")
+    best = result_of("long")["epochs"]
+    run("LightGCN", "demo", config_dict={**settings, "epochs": best}, output="short")
+    assert result_of("long")["epochs_run"] > best
+    assert result_of("long")["test"] == result_of("short")["test"]
+
+
+def test_refit_is_on_under_time_and_sees_the_validation_rows():
+    run("Pop", "demo", output="on")
+    run("Pop", "demo", config_dict={"refit": False}, output="off")
+    on, off = Run.load("on"), Run.load("off")
+    assert on.model.item_cnt.sum() - off.model.item_cnt.sum() == on.split.valid.sum()
+
+
+@pytest.mark.parametrize("model", ["DCMGNN", "BPR"])
+def test_two_and_two_epochs_equal_four(model):
+    run(model, "demo", config_dict={**SMALL, "epochs": 4}, output="straight")
+    run(model, "demo", config_dict=SMALL, output="half")
+    run(model, "demo", config_dict={**SMALL, "epochs": 4, "resume": "half"}, output="resumed")
+    assert weights_of("straight") == weights_of("resumed")
+    assert result_of("straight")["valid"] == result_of("resumed")["valid"]
+    with pytest.raises(InputError, match="other values of seed"):
+        run(model, "demo", config_dict={**SMALL, "seed": 1, "resume": "half"})
+
+
+def test_an_interrupted_run_goes_on_by_itself(monkeypatch, caplog):
+    settings = {**SMALL, "epochs": 4}
+    run("DCMGNN", "demo", config_dict=settings, output="straight")
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+
+    def interrupt(epoch):
+        if epoch["epoch"] == 2:
+            raise KeyboardInterrupt
+
+    config = Config("DCMGNN", "demo", None, settings)
+    with pytest.raises(KeyboardInterrupt):
+        Session(config, prepare_split(config), resumable=True).complete(interrupt)
+    with caplog.at_level("INFO", "recbole_dcmgnn"):
+        run("DCMGNN", "demo", config_dict=settings, output="resumed")
+    assert "Resuming after epoch 2" in caplog.text
+    assert weights_of("straight") == weights_of("resumed")
+    assert not list(Path("saved/checkpoints").iterdir())
+
+
+def test_a_saved_run_evaluates_alike_in_a_new_process_without_data_or_ray():
+    expected = run("DCMGNN", "demo", config_dict=SMALL, output="out")["test_result"]
+    Path("atomic_data").rename("gone")
+    code = (
+        "import json, sys; from recbole_dcmgnn.engine.folder import Run;"
+        "print(json.dumps(Run.load('out').test().metrics)); assert 'ray' not in sys.modules"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert json.loads(printed) == expected
+
+
+def test_a_run_replaces_only_a_run_and_only_if_asked():
+    run("Pop", "demo", output="out")
+    with pytest.raises(InputError, match="already exists"):
+        run("History", "demo", output="out")
+    run("History", "demo", output="out", overwrite=True)
+    assert result_of("out")["model"] == "History"
+    with pytest.raises(InputError, match="not ours to overwrite"):
+        run("Pop", "demo", output="atomic_data", overwrite=True)
+
+
+def test_a_failed_save_leaves_the_earlier_run(monkeypatch):
+    run("Pop", "demo", output="out")
+
+    def full_disk(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("recbole_dcmgnn.engine.folder.save_state", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        run("History", "demo", output="out", overwrite=True)
+    assert result_of("out")["model"] == "Pop"
+    assert {path.name for path in Path().iterdir()} == {"out", "atomic_data"}
+
+
+def test_a_damaged_or_newer_folder_is_refused_by_name():
+    run("Pop", "demo", output="out")
+    Path("out/weights.safetensors").write_bytes(weights_of("out")[:-1])
+    with pytest.raises(InputError, match=r"weights\.safetensors is missing, damaged"):
+        Run.load("out")
+    Path("out/result.json").write_text(json.dumps({**result_of("out"), "format": 99}))
+    with pytest.raises(InputError, match="format 99"):
+        Run.load("out")
+
+
+def test_a_loss_that_is_not_finite_stops_the_run():
+    with pytest.raises(InputError, match="loss is not finite"):
+        run("DCMGNN", "demo", config_dict={**SMALL, "temperature": 1e-45})
+    assert not Path("saved").exists()

@@ -1,0 +1,79 @@
+import math
+
+import pytest
+import recbole.config
+import recbole.data
+import recbole.trainer
+import torch
+from recbole.data.interaction import Interaction
+from recbole.model import general_recommender
+
+from recbole_dcmgnn import DCMGNN, Config, MultiBehaviorDataset, run
+from recbole_dcmgnn.data.synthetic import shop_log
+from recbole_dcmgnn.engine.folder import Run
+from recbole_dcmgnn.engine.registry import stock_names
+from recbole_dcmgnn.engine.trainer import build_model
+
+NEEDS_FAISS = "NCL"
+
+
+@pytest.mark.parametrize("model", [name for name in stock_names() if name != NEEDS_FAISS])
+def test_every_general_model_runs_and_reloads(model, write_dataset):
+    settings = {"epochs": 1, "metrics": "Recall,MRR,MAP", "behaviors": "view,cart,buy"}
+    name = write_dataset(shop_log(120, 120, 30).drop(columns="time"))
+    result = run(model, name, config_dict=settings, output="out")["test_result"]
+    assert all(map(math.isfinite, result.values()))
+    assert Run.load("out").test().metrics == result
+
+
+@pytest.mark.parametrize("name", ["LightGCN", "ItemKNN"])
+def test_faster_forms_score_as_the_stock_ones(name):
+    config = Config(name, "demo")
+    train = MultiBehaviorDataset(config).build()[0]
+    ours, stock = build_model(config, train), getattr(general_recommender, name)(config, train)
+    stock.load_state_dict(ours.state_dict())
+    users = Interaction({"user_id": torch.arange(train.user_num)})
+    scores = (model.full_sort_predict(users).flatten().float() for model in (ours, stock))
+    torch.testing.assert_close(*scores)
+    if name == "LightGCN":
+        assert stock.norm_adj_matrix._nnz() == 2 * len(train)
+
+
+@pytest.mark.parametrize("batch_size", [1, 100])
+def test_pop_counts_every_purchase(write_dataset, batch_size):
+    write_dataset([(u, i, "buy") for u, i in ("ua", "va", "wa", "xb", "yb")], part="train")
+    write_dataset([("u", "b", "buy")], part="test")
+    settings = {"benchmark_filename": "train,test", "train_batch_size": batch_size}
+    run("Pop", "own", config_dict=settings, output="out")
+    saved = Run.load("out")
+    counts = dict(zip(saved.split.log.items, saved.model.item_cnt.flatten().tolist(), strict=True))
+    assert counts == {"[PAD]": 0, "a": 3, "b": 2}
+
+
+def test_merged_behaviors_reach_a_single_behavior_model():
+    plain, merged = (
+        MultiBehaviorDataset(Config("BPR", "demo", None, {"merge_behaviors": merge})).build()
+        for merge in (False, True)
+    )
+    assert len(plain[0]) == plain[0].graph.has(2).sum() < len(merged[0]) == len(plain[0].graph.mask)
+    assert len(plain[2]) == len(merged[2])
+
+
+@pytest.mark.parametrize(
+    ("dataset", "settings"),
+    [("demo", {"data_path": "atomic_data", "behaviors": ["view", "cart", "buy"]}), ("ml-100k", {})],
+)
+def test_dcmgnn_trains_with_nothing_but_stock_recbole(monkeypatch, dataset, settings):
+    monkeypatch.setattr("sys.argv", ["script"])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    settings = {"epochs": 2, "embedding_size": 16, "learning_rate": 0.02, **settings}
+    settings |= {
+        "show_progress": False,
+        "eval_batch_size": 10**6,
+        "train_batch_size": 8192 if dataset == "ml-100k" else 128,
+    }
+    config = recbole.config.Config(model=DCMGNN, dataset=dataset, config_dict=settings)
+    train, valid, test = recbole.data.data_preparation(config, recbole.data.create_dataset(config))
+    trainer = recbole.trainer.Trainer(config, DCMGNN(config, train.dataset))
+    trainer.fit(train, valid)
+    assert trainer.evaluate(test)["recall@10"] > 3 * 10 / train.dataset.item_num
