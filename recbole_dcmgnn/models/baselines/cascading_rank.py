@@ -46,8 +46,8 @@ class CascadingRank(OnePassModel):
     )
     Settings = CascadingRankSettings
     search_space = {
-        "alpha": {"choice": [0.0, 0.1, 0.2, 0.3]},
-        "beta": {"choice": [0.1, 0.3, 0.5, 0.6, 0.7]},
+        "alpha": {"choice": [0.0, 0.05, 0.1]},
+        "beta": {"choice": [0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]},
     }
 
     def __init__(self, config: Config, dataset: MultiBehaviorDataset) -> None:
