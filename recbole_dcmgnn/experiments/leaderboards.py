@@ -22,7 +22,7 @@ from recbole_dcmgnn.experiments.trials import run_trials
 
 logger = logging.getLogger(__name__)
 
-DEFAULT_MODELS = "DCMGNN,LightGCN,BPR"
+DEFAULT_MODELS = "DCMGNN,PatternRank,LightGCN,BPR"
 
 
 def leaderboard(

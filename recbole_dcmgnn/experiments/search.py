@@ -18,7 +18,7 @@ import numpy as np
 from recbole_dcmgnn.engine.config import Config
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.experiments.cells import Bench
-from recbole_dcmgnn.experiments.spaces import Space
+from recbole_dcmgnn.experiments.spaces import Space, accepts
 from recbole_dcmgnn.files import whole_file
 
 logger = logging.getLogger(__name__)
@@ -174,7 +174,7 @@ class Search:
         return cutoffs
 
     def _draw(self, number: int, teachers: Sequence[Trial]) -> dict[str, Any] | None:
-        """TPE's proposal, or a random one if that was tried. None if nothing new turns up."""
+        """TPE's proposal, or a random one if that is old or invalid. None if none turns up."""
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.WARNING)
@@ -194,7 +194,7 @@ class Search:
         for attempt in range(_REDRAWS):
             drawn = study.ask(distributions).params
             params = {key: allowed.value(drawn[key]) for key, allowed in self.space.items()}
-            if params not in tried:
+            if params not in tried and accepts(self.config, params):
                 return params
             if not attempt:
                 study.sampler = optuna.samplers.RandomSampler(seed)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
 from recbole.utils import ModelType
 
 from recbole_dcmgnn.engine import registry
@@ -94,8 +95,26 @@ def space_for(
         if key not in own:
             raise unknown(f"setting of {config.settings['model']} to search", key, own)
         for value in allowed.samples():
-            config.changed(**{key: value})
+            _check_alone(config, key, value)
     return space
+
+
+def accepts(config: Config, params: Mapping[str, Any]) -> bool:
+    """Whether the model takes these values together."""
+    try:
+        config.changed(**params)
+    except InputError:
+        return False
+    return True
+
+
+def _check_alone(config: Config, key: str, value: Any) -> None:
+    """Refuse a value that is wrong in itself. A rule across settings is left to `accepts`."""
+    try:
+        registry.settings_class(config.settings["model"])(**parse_settings({key: value}))
+    except ValidationError as error:
+        if error.errors()[0]["loc"]:
+            config.changed(**{key: value})  # which words the error
 
 
 def _default(config: Config) -> SearchSpace:

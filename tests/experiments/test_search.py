@@ -108,6 +108,15 @@ def test_a_small_grid_is_tried_once(make):
     assert sorted(rates) == [0.001, 0.01, 0.1]
 
 
+def test_values_that_a_model_refuses_together_are_never_proposed():
+    config = Config("CascadingRank", "demo")
+    space = space_for(config, {"alpha": [0.2, 0.7], "beta": [0.25, 0.75]})
+    search = Search(Bench(prepare_split(config), Path("a")), config, space, Budget(9))
+    drive(search)
+    drawn = {tuple(trial.params.values()) for trial in search.trials[1:]}
+    assert drawn == {(0.2, 0.25), (0.2, 0.75), (0.7, 0.25)}
+
+
 def test_no_trial_starts_after_the_time_budget(make, monkeypatch):
     now = [0]
     monkeypatch.setattr("recbole_dcmgnn.experiments.search.time.monotonic", lambda: now[0])
