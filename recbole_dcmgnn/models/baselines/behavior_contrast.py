@@ -6,7 +6,7 @@ from typing import Literal
 
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
@@ -38,6 +38,8 @@ class BehaviorContrastSettings(PairSettings):
     cycle_peak: PositiveFloat = 5.0
     """Learning rates rise by this factor over 5 epochs, and fall back over 10."""
     train_batch_size: PositiveInt | None = 8192
+    stopping_step: NonNegativeInt = 30
+    """Two cycles, since the encoder learns little but popularity in the first."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
@@ -27,7 +27,7 @@ class HMGCRSettings(SelfSamplingSettings):
     contrast_share: Probability = 0.5
     temperature: PositiveFloat = 0.01
     weight_decay: NonNegativeFloat = 1e-6
-    epochs: PositiveInt = 50
+    stopping_step: NonNegativeInt = 30
 
 
 class HMGCR(Baseline):
@@ -44,7 +44,7 @@ class HMGCR(Baseline):
     )
     departures = (
         "An adaptation: one bipartite graph per set of behaviors replaces each user's graph of "
-        "events and categories. Larger batches, and learning rate 0.001."
+        "events and categories. Larger batches, more epochs, and learning rate 0.001."
     )
     Settings = HMGCRSettings
     needs_auxiliary = True

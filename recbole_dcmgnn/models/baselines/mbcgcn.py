@@ -13,13 +13,14 @@ from recbole_dcmgnn.models.base import Losses
 from recbole_dcmgnn.models.baselines.loaders import BuyerLoader
 from recbole_dcmgnn.models.baselines.parts import (
     Baseline,
+    PretrainingSettings,
     SelfSamplingSettings,
     squares,
     triple_bpr,
 )
 
 
-class MBCGCNSettings(SelfSamplingSettings):
+class MBCGCNSettings(PretrainingSettings, SelfSamplingSettings):
     first_layers: PositiveInt = 2
     middle_layers: PositiveInt = 4
     """The depth of every behavior between the first and the target."""
@@ -28,8 +29,6 @@ class MBCGCNSettings(SelfSamplingSettings):
     epochs: PositiveInt = 1000
     eval_step: PositiveInt = 5
     stopping_step: NonNegativeInt = 5
-    pretrain_steps: NonNegativeInt = 1000
-    pretrain_batch_size: PositiveInt = 2048
     pretrain_layers: PositiveInt = 3
 
 
@@ -44,7 +43,10 @@ class MBCGCN(Baseline):
         "Cheng et al., Multi-Behavior Recommendation with Cascading Graph Convolution Networks, "
         "WWW 2023"
     )
-    departures = "Pre-trains on the first behavior with LightGCN, for a fixed number of steps."
+    departures = (
+        "Pre-trains on the first behavior with LightGCN, for few steps at ten times the authors' "
+        "learning rate."
+    )
     Settings = MBCGCNSettings
     Loader = BuyerLoader
     search_space = {
@@ -68,8 +70,7 @@ class MBCGCN(Baseline):
             lambda table: light(self.edges[0], table, settings.pretrain_layers),
             self.pairs[self.funnel[0]],
             has_time,
-            rate=settings.learning_rate,
-            reg_weight=settings.reg_weight / 2,
+            settings.reg_weight / 2,
         )
 
     def embed(self) -> Tensor:

@@ -12,11 +12,17 @@ from recbole_dcmgnn.graph.multiplex import normalize
 from recbole_dcmgnn.graph.propagation import drop_edges, dropout, total
 from recbole_dcmgnn.graph.sampling import ItemSampler
 from recbole_dcmgnn.models.base import Losses
-from recbole_dcmgnn.models.baselines.parts import Baseline, PairSettings, squares, xavier
+from recbole_dcmgnn.models.baselines.parts import (
+    Baseline,
+    PairSettings,
+    PretrainingSettings,
+    squares,
+    xavier,
+)
 from recbole_dcmgnn.models.settings import Probability
 
 
-class MBGCNSettings(PairSettings):
+class MBGCNSettings(PretrainingSettings, PairSettings):
     item_weight: NonNegativeFloat = 1.0
     dropout: Probability = 0.2
     edge_dropout: Probability = 0.2
@@ -24,9 +30,6 @@ class MBGCNSettings(PairSettings):
     train_batch_size: PositiveInt | None = 2048
     epochs: PositiveInt = 400
     stopping_step: NonNegativeInt = 50
-    pretrain_steps: NonNegativeInt = 1000
-    pretrain_batch_size: PositiveInt = 2048
-    pretrain_learning_rate: PositiveFloat = 1e-2
     pretrain_reg_weight: NonNegativeFloat = 1e-2
 
 
@@ -70,8 +73,7 @@ class MBGCN(Baseline):
     def pretrain(self, has_time: Callable[[], bool]) -> None:
         """Start from matrix factorization, with its rows scaled to length one."""
         settings, pairs = self.settings, ItemSampler(self.graph.matrix(self.graph.target))
-        rate, reg_weight = settings.pretrain_learning_rate, settings.pretrain_reg_weight
-        self.fit_table(nn.Identity(), pairs, has_time, rate=rate, reg_weight=reg_weight)
+        self.fit_table(nn.Identity(), pairs, has_time, settings.pretrain_reg_weight)
         self.table.data.copy_(unit(self.table.data))
 
     def co_occurring(self, behavior: int, items: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """MB-GMN's prediction layer, whose weights are generated anew for each user-item pair."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -79,7 +81,23 @@ class MetaPredictor(nn.Module):
 
 def _apply(weight: Tensor, bias: Tensor, knowledge: Tensor, inputs: Tensor) -> Tensor:
     """Each row of `inputs` times the matrix that the same row of `knowledge` generates."""
-    n_inputs = inputs.shape[1]
-    generated = (weight @ knowledge.T).unflatten(0, (n_inputs, -1))
-    varying = (generated * inputs.T.contiguous().unsqueeze(1)).sum(dim=0)
-    return torch.addmm(varying.T, inputs, bias.view(n_inputs, -1))
+    fixed = inputs @ bias.view(inputs.shape[1], -1)
+    return fixed + _GeneratedProduct.apply(weight, knowledge, inputs.T.contiguous()).T
+
+
+class _GeneratedProduct(torch.autograd.Function):
+    """Pairs run along the last axis. Generating the matrices twice is cheaper than keeping them."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, knowledge: Tensor, inputs: Tensor) -> Tensor:
+        ctx.save_for_backward(weight, knowledge, inputs)
+        matrices = (weight @ knowledge.T).unflatten(0, (len(inputs), -1))
+        return matrices.mul_(inputs.unsqueeze(1)).sum(dim=0)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        (weight, knowledge, inputs), grad = ctx.saved_tensors, grad.contiguous()
+        matrices = (weight @ knowledge.T).unflatten(0, (len(inputs), -1))
+        to_inputs = matrices.mul_(grad).sum(dim=1)
+        to_matrices = torch.mul(inputs.unsqueeze(1), grad, out=matrices).flatten(0, 1)
+        return to_matrices @ knowledge, to_matrices.T @ weight, to_inputs

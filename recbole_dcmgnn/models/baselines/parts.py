@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
@@ -41,6 +41,14 @@ class SelfSamplingSettings(TableSettings):
     """For models that draw their own negatives, or need none."""
 
     train_neg_sample_args: None = None
+
+
+class PretrainingSettings(TableSettings):
+    """For models that call `fit_table`."""
+
+    pretrain_steps: NonNegativeInt = 1000
+    pretrain_batch_size: PositiveInt = 2048
+    pretrain_learning_rate: PositiveFloat = 1e-2
 
 
 class SingleBehaviorSettings(TableSettings):
@@ -168,13 +176,11 @@ class Baseline(EmbeddingModel):
         encode: Callable[[Tensor], Tensor],
         pairs: ItemSampler,
         has_time: Callable[[], bool],
-        *,
-        rate: float,
         reg_weight: float,
     ) -> None:
         """Pre-train the table alone: BPR on `encode(table)`, over batches of random pairs."""
-        optimizer = torch.optim.Adam([self.table], lr=rate, fused=True)
-        size = self.settings.pretrain_batch_size
+        rate, size = self.settings.pretrain_learning_rate, self.settings.pretrain_batch_size
+        optimizer = torch.optim.Adam([self.table], rate, fused=True)
         for _ in range(self.settings.pretrain_steps if len(pairs.users) else 0):
             if not has_time():
                 return

@@ -1,6 +1,6 @@
 """R-GCN: a graph convolution with one matrix per relation."""
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
@@ -21,6 +21,7 @@ from recbole_dcmgnn.models.settings import Probability
 class RGCNSettings(PairSettings):
     n_layers: PositiveInt = 2
     dropout: Probability = 0.1
+    stopping_step: NonNegativeInt = 30
 
 
 class RGCN(Baseline):
