@@ -58,8 +58,9 @@ PAPER: dict[str, Any] = {
     "contrast_temperature": 0.1,
     "reg_weight": 1e-7,
     "learning_rate": 0.01,
-    "epochs": 100,
-    "stopping_step": 10,
+    "epochs": 60,
+    "eval_step": 5,
+    "stopping_step": 2,
 }
 
 SEARCH_SPACE: SearchSpace = {

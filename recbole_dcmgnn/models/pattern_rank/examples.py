@@ -110,5 +110,6 @@ def _sample(
             -np.log(chance[kept], dtype=np.float32),
         )
     )
-    own, new = (Examples(*kind) for kind in zip(features.describe(chosen), *columns, strict=True))
+    halved = (kind.half() for kind in features.describe(chosen))
+    own, new = (Examples(*kind) for kind in zip(halved, *columns, strict=True))
     return own, new

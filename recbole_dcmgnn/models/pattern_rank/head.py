@@ -34,7 +34,8 @@ class Head(nn.Module):
     def standardize(self, features: Tensor) -> None:
         """Learn each feature's spread. One that never varies is switched off."""
         if len(features) > 1:
-            spread, self.mean = torch.std_mean(features[:: 1 + len(features) // 100_000], dim=0)
+            sample = features[:: 1 + len(features) // 100_000].float()
+            spread, self.mean = torch.std_mean(sample, dim=0)
             self.scale = torch.where(spread > 1e-4, 1 / spread.clamp(min=0.1), 0)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -80,7 +81,7 @@ def train_heads(
         parts = []
         for head, kind, (starts, ends) in zip(heads, examples, bounds, strict=True):
             taken, rows = map(torch.from_numpy, spans(starts[batch], ends[batch]))
-            logits = head(kind.features.index_select(0, taken)) + kind.offset[taken]
+            logits = head(kind.features.index_select(0, taken).float()) + kind.offset[taken]
             parts.append((logits, rows, kind.is_answer[taken]))
         logits, rows, is_answer = map(torch.cat, zip(*parts, strict=True))
         weights = is_answer / torch.bincount(rows, is_answer, size)[rows].float()
