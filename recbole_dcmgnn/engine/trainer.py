@@ -118,8 +118,10 @@ class Trainer(recbole.trainer.Trainer):
             if on_epoch(epoch):
                 progress.ended = progress.ended or "callback"
 
-    def _build_optimizer(self, **kwargs: Any) -> torch.optim.Optimizer:
+    def _build_optimizer(self, **kwargs: Any) -> Any:
         """Our models get Adam's fused kernel, which is several times faster on a large table."""
+        if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL:
+            return None  # it takes no steps, and a first optimizer takes a second to import
         kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}.get(self.learner)
         if kind is None or not isinstance(self.model, Model):
             return super()._build_optimizer(**kwargs)

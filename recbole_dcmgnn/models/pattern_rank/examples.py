@@ -6,6 +6,7 @@ No feature can therefore see the row that it is trained to predict.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -17,6 +18,7 @@ from recbole_dcmgnn.graph.events import contains, pair_keys
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 from recbole_dcmgnn.models.pattern_rank.features import Candidates, Features
 from recbole_dcmgnn.models.pattern_rank.settings import PatternRankSettings
+from recbole_dcmgnn.models.pattern_rank.threads import side_by_side
 
 _LARGEST_SHARE = 0.3
 _RIVALS = {"own": (32, 8), "new": (96, 8)}
@@ -76,11 +78,11 @@ def collect(
     for visible, answers in islice(folds(graph, rule, rng), settings.max_folds):
         features = Features(visible, settings, tick)
         users = rng.permutation(np.unique(answers.user))[: settings.n_examples - asked]
-        for start in range(0, len(users), features.block_size):
-            chosen = features.candidates(users[start : start + features.block_size])
-            parts.append(_sample(features, chosen, answers, asked + start, rng))
+        blocks = features.blocks(users)
+        jobs = [(*block, own) for block, own in zip(blocks, rng.spawn(len(blocks)), strict=True)]
+        parts += side_by_side(partial(_sample, features, answers, asked), jobs)
         asked += len(users)
-        del features
+        del features, blocks, jobs
         if asked >= settings.n_examples * 0.75:  # the rest is not worth another fold
             break
     return [Examples.joined(kind) for kind in zip(*parts, strict=True)]
@@ -88,12 +90,12 @@ def collect(
 
 def _sample(
     features: Features,
-    chosen: Candidates,
     answers: MultiplexGraph,
-    first_query: int,
-    rng: np.random.Generator,
+    asked: int,
+    job: tuple[int, Candidates, np.random.Generator],
 ) -> tuple[Examples, Examples]:
     """Keep the answers and a sample of their rivals, for users with an answer among candidates."""
+    start, chosen, rng = job
     is_answer = contains(answers.keys, pair_keys(chosen.users[chosen.rows], chosen.items))
     is_new = np.arange(len(is_answer)) >= len(chosen.pairs)
     groups, n_groups = 2 * chosen.rows + is_new, 2 * len(chosen.users)
@@ -105,7 +107,7 @@ def _sample(
     columns = (
         torch.from_numpy(column).tensor_split([len(chosen.pairs)])
         for column in (
-            chosen.rows + first_query,
+            chosen.rows + asked + start,
             is_answer[kept],
             -np.log(chance[kept], dtype=np.float32),
         )

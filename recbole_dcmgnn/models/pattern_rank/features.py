@@ -82,11 +82,15 @@ class Features:
         in_season = self.seasons.favorites(n_popular)
         always = np.broadcast_to(np.argsort(-demand, kind="stable")[:n_popular], in_season.shape)
         self.popular = np.hstack([always, in_season])
-        self.block_size = int(np.clip(_BLOCK_CELLS // graph.n_items, *_BLOCK_USERS))
 
     def history(self, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The users' pairs, and for each the position of its user in `users`."""
         return spans(self.indptr[users], self.indptr[users + 1])
+
+    def blocks(self, users: np.ndarray) -> list[tuple[int, Candidates]]:
+        """The users' candidates in blocks, each with the position of its first user."""
+        size = int(np.clip(_BLOCK_CELLS // self.graph.n_items, *_BLOCK_USERS))
+        return [(n, self.candidates(users[n : n + size])) for n in range(0, len(users), size)]
 
     def candidates(self, users: np.ndarray) -> Candidates:
         """All own items, the new items that they suggest most, and those in most demand."""

@@ -19,6 +19,7 @@ from recbole_dcmgnn.models.pattern_rank.head import Head, log_shares, train_head
 from recbole_dcmgnn.models.pattern_rank.ordering import Ordering
 from recbole_dcmgnn.models.pattern_rank.settings import SEARCH_SPACE, PatternRankSettings
 from recbole_dcmgnn.models.pattern_rank.statistics import tick_of
+from recbole_dcmgnn.models.pattern_rank.threads import one_thread, side_by_side
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ class PatternRank(OnePassModel):
                 n_answers,
             )
             return
-        with torch.enable_grad():
+        with torch.enable_grad(), one_thread():
             train_heads(cast(Sequence[Head], self.heads), examples, self.settings, rng)
         self.trained.fill_(True)
 
@@ -85,13 +86,15 @@ class PatternRank(OnePassModel):
 
     def scores(self, users: Tensor) -> Tensor:
         scores = self.by_popularity.repeat(len(users), 1)
-        size = self.features.block_size
-        for start in range(0, len(users) if self.trained else 0, size):
-            block = self.ordering.users[users[start : start + size].cpu().numpy()]
-            chosen = self.features.candidates(block)
+
+        def fill(block: tuple[int, Candidates]) -> None:
+            start, chosen = block
             rows = torch.from_numpy(chosen.rows)
-            shares = log_shares(self.logits(chosen), rows, len(block)).exp()
+            shares = log_shares(self.logits(chosen), rows, len(chosen.users)).exp()
             scores[start + rows, torch.from_numpy(self.item_numbers[chosen.items])] = shares
+
+        if self.trained:
+            side_by_side(fill, self.features.blocks(self.ordering.users[users.cpu().numpy()]))
         return scores
 
     def contributions(self, user: int, items: Tensor) -> tuple[Tensor, Tensor]:
