@@ -67,9 +67,7 @@ def stock_lightgcn(config: Config, split: Split) -> float:
     same = config.changed(metrics=stock["metrics"], topk=stock["topk"])
     fast, found = timed(lambda: evaluate(model, same, Task.of(split, "test")).metrics, 3)
     equal = all(round(found[name], 4) == value for name, value in expected.items())
-    print(
-        f"Evaluation: {slow:.2f} s to {fast:.2f} s: {slow / fast:.1f} times. Equal: {equal}"
-    )
+    print(f"Evaluation: {slow:.2f} s to {fast:.2f} s: {slow / fast:.1f} times. Equal: {equal}")
     return epoch
 
 

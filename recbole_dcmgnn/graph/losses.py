@@ -10,6 +10,7 @@ from torch import Tensor
 _BLOCK_ROWS = 1024
 _SAMPLED_ROWS = 256
 _BLOCK_LOGITS = 1 << 22
+_KEPT_LOGITS = 1 << 23
 
 
 def unit(rows: Tensor) -> Tensor:
@@ -68,35 +69,43 @@ class _Unit(torch.autograd.Function):
 
 
 def _blocks(
-    queries: Tensor, keys: Tensor, size: int, samples: Tensor | None
-) -> Iterator[tuple[slice, Tensor | None, Tensor, Tensor]]:
-    """For each block of queries: its rows, its sample, the keys that it meets, and their logits."""
-    for block, start in enumerate(range(0, len(queries), size)):
-        rows, sample = slice(start, start + size), None if samples is None else samples[block]
+    n_queries: int, keys: Tensor, size: int, samples: Tensor | None
+) -> Iterator[tuple[slice, Tensor | None, Tensor]]:
+    """For each block of queries: its rows, its sample, and the keys that it meets."""
+    for block, start in enumerate(range(0, n_queries, size)):
+        sample = None if samples is None else samples[block]
         met = keys if sample is None else keys.index_select(0, sample)
-        yield rows, sample, met, queries[rows] @ met.T
+        yield slice(start, start + size), sample, met
 
 
 class _LogPartition(torch.autograd.Function):
+    """The first blocks' exponentials are kept for the backward pass, and the rest made again."""
+
     @staticmethod
     def forward(
         ctx: Any, queries: Tensor, keys: Tensor, size: int, samples: Tensor | None
     ) -> Tensor:
-        result = queries.new_empty(len(queries))
-        for rows, _, _, logits in _blocks(queries, keys, size, samples):
-            peak = logits.amax(dim=1, keepdim=True)
-            result[rows] = logits.sub_(peak).exp_().sum(dim=1).log_() + peak.squeeze(1)
-        ctx.size = size
-        ctx.save_for_backward(queries, keys, samples, result)
-        return result
+        peaks, totals = queries.new_empty(2, len(queries), 1)
+        ctx.size, ctx.kept = size, {}
+        for rows, _, met in _blocks(len(queries), keys, size, samples):
+            logits = queries[rows] @ met.T
+            peaks[rows] = logits.amax(dim=1, keepdim=True)
+            totals[rows] = logits.sub_(peaks[rows]).exp_().sum(dim=1, keepdim=True)
+            if rows.stop * len(met) <= _KEPT_LOGITS:
+                ctx.kept[rows.start] = logits
+        ctx.save_for_backward(queries, keys, samples, peaks, totals)
+        return (totals.log() + peaks).squeeze(1)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        queries, keys, samples, result = ctx.saved_tensors
+        queries, keys, samples, peaks, totals = ctx.saved_tensors
         to_queries, to_keys = queries.new_empty(queries.shape), keys.new_zeros(keys.shape)
-        for rows, sample, met, logits in _blocks(queries, keys, ctx.size, samples):
-            shares = logits.sub_(result[rows, None]).exp_().mul_(grad[rows, None])
-            torch.mm(shares, met, out=to_queries[rows])
+        scale = grad.unsqueeze(1) / totals
+        for rows, sample, met in _blocks(len(queries), keys, ctx.size, samples):
+            shares = ctx.kept.pop(rows.start, None)
+            if shares is None:
+                shares = (queries[rows] @ met.T).sub_(peaks[rows]).exp_()
+            torch.mm(shares.mul_(scale[rows]), met, out=to_queries[rows])
             if sample is None:
                 to_keys.addmm_(shares.T, queries[rows])
             else:

@@ -52,8 +52,29 @@ class Layout:
         return _Dots.apply(self, left, right)
 
 
+class Operator:
+    """Something that multiplies a table."""
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def powers(self, dense: Tensor, n_layers: int) -> list[Tensor]:
+        """`[X, A X, A A X, ...]`: the layers of LightGCN, starting with its input."""
+        layers = [dense]
+        for _ in range(n_layers):
+            layers.append(self @ layers[-1])
+        return layers
+
+    def power_sum(self, dense: Tensor, n_layers: int) -> Tensor:
+        """`sum(powers(X))`, by Horner's rule, which needs no table but the products."""
+        total = dense
+        for _ in range(n_layers):
+            total = (self @ total).add_(dense)
+        return total
+
+
 @dataclass(frozen=True, eq=False)
-class SparseMatrix:
+class SparseMatrix(Operator):
     """A layout and one value per entry. Gradients flow to the values too, if they ask for it."""
 
     layout: Layout
@@ -77,20 +98,6 @@ class SparseMatrix:
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self, self.values, dense)
-
-    def powers(self, dense: Tensor, n_layers: int) -> list[Tensor]:
-        """`[X, A X, A A X, ...]`: the layers of LightGCN, starting with its input."""
-        layers = [dense]
-        for _ in range(n_layers):
-            layers.append(self @ layers[-1])
-        return layers
-
-    def power_sum(self, dense: Tensor, n_layers: int) -> Tensor:
-        """`sum(powers(X))`, by Horner's rule, which needs no table but the products."""
-        total = dense
-        for _ in range(n_layers):
-            total = (self @ total).add_(dense)
-        return total
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:

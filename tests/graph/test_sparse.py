@@ -58,7 +58,8 @@ def test_normalization_by_hand():
     np.testing.assert_allclose(normalize(matrix).toarray(), expected, rtol=1e-6)
 
 
-def test_log_partition_in_blocks_matches_logsumexp():
+def test_log_partition_in_blocks_matches_logsumexp(monkeypatch):
+    monkeypatch.setattr("recbole_dcmgnn.graph.losses._KEPT_LOGITS", 50_000)  # one block of three
     queries, keys = leaves((2500, 3), (40, 3))
     reference = (queries @ keys.T).logsumexp(dim=1)
     assert_same_function(log_partition(queries, keys), reference, [queries, keys])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from recbole_dcmgnn.graph.sparse import SparseMatrix
+from recbole_dcmgnn.graph.sparse import Operator, SparseMatrix
 from recbole_dcmgnn.models.dcmgnn.network import Network
 
 
@@ -22,19 +22,24 @@ class Explainer:
             lengths = rows[: self.n_users].norm(dim=1).clamp(min=1e-12)
             return 1 / lengths if network.settings.normalize else torch.ones_like(lengths)
 
+        def sent(operator: Operator) -> Tensor:
+            """What the items hand to the last of the layers."""
+            return operator.power_sum(table, n_layers - 1)[self.n_users :]
+
         share, factors = network.mixing(embeddings.chain_maps)
-        routes = [
-            (adjacency, factor, shrinkage(network.relation(b)))
-            for b, (adjacency, factor) in enumerate(zip(network.adjacencies, factors, strict=True))
-        ]
-        if (patterns := network.patterns) is not None:
-            local_share = share / (2 * n_layers)
-            routes.append((patterns.local_adjacency(), local_share, shrinkage(patterns(table))))
+        final = shrinkage(embeddings.unscaled)
         self.routes: list[tuple[SparseMatrix, Tensor, Tensor]] = []
-        for adjacency, factor, scale in routes:
-            sent = adjacency.power_sum(table, n_layers - 1)[self.n_users :]
-            sent = sent @ factor[0] if isinstance(factor, Tensor) else sent * factor
-            self.routes.append((adjacency, sent, scale * shrinkage(embeddings.unscaled)))
+        for b, (adjacency, factor) in enumerate(zip(network.adjacencies, factors, strict=True)):
+            rows = sent(adjacency)
+            rows = rows @ factor[0] if isinstance(factor, Tensor) else rows * factor
+            self.routes.append((adjacency, rows, final * shrinkage(network.relation(b))))
+        if (patterns := network.patterns) is not None:
+            local = patterns.local_adjacency()
+            rows, scale = sent(local) * share / (2 * n_layers), final * shrinkage(patterns(table))
+            self.routes += [
+                (local.commonest, rows, scale * local.weight),
+                (local.others, rows, scale),
+            ]
 
     def messages(self, user: int) -> tuple[Tensor, Tensor]:
         """The user's items, and an `items x width` matrix of what each adds to the embedding."""

@@ -1,11 +1,26 @@
 """Section 4.1: the explicit behavior pattern learner, equations 1 to 8."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph, bipartite, normalize
-from recbole_dcmgnn.graph.sparse import SparseMatrix
+from recbole_dcmgnn.graph.sparse import Operator, SparseMatrix
+
+
+@dataclass(frozen=True, eq=False)
+class LocalAdjacency(Operator):
+    """`weight * commonest + others`. The commonest pattern, most of the edges, stands apart
+    because its one weight then needs no gradient per edge."""
+
+    weight: Tensor
+    commonest: SparseMatrix
+    others: SparseMatrix
+
+    def __matmul__(self, dense: Tensor) -> Tensor:
+        return (self.others @ dense).addcmul_(self.commonest @ dense, self.weight)
 
 
 class PatternEncoder(nn.Module):
@@ -28,22 +43,29 @@ class PatternEncoder(nn.Module):
         n_slots = len(self.patterns) + 1
         slot = np.searchsorted(self.patterns, graph.mask).astype(np.int32)
         slot[self.patterns.take(slot, mode="clip") != graph.mask] = n_slots - 1
-        self.union = SparseMatrix.of(bipartite(normalize(graph.matrix())), self.device)
-        edge_slots = bipartite(graph.select(graph.has(), slot)).data
-        self.edge_slots = torch.as_tensor(edge_slots, device=self.device)
+        self.top_slot = int(np.bincount(slot, minlength=1).argmax())
+        scaled, in_top = normalize(graph.matrix()).data, slot == self.top_slot
+        self.commonest, self.others = (
+            SparseMatrix.of(bipartite(graph.select(pairs, scaled)), self.device, symmetric=True)
+            for pairs in (in_top, ~in_top)
+        )
+        other_slots = bipartite(graph.select(~in_top, slot)).data
+        self.other_slots = torch.as_tensor(other_slots, device=self.device)
         ends = np.concatenate([graph.user, graph.item + graph.n_users]).astype(np.int64)
         counts = np.bincount(ends * n_slots + np.tile(slot, 2), minlength=graph.n_nodes * n_slots)
-        self.counts = torch.as_tensor(counts.reshape(-1, n_slots)).to(self.union.values)  # eq. 4
+        self.counts = torch.as_tensor(counts.reshape(-1, n_slots)).to(self.others.values)  # eq. 4
 
     @staticmethod
     def weights(logits: Tensor) -> Tensor:
         """Positive, with mean 1; then the slot for unseen patterns."""
         return torch.cat([logits.softmax(0) * len(logits), logits.new_ones(1)])
 
-    def local_adjacency(self) -> SparseMatrix:
+    def local_adjacency(self) -> LocalAdjacency:
         """Equation 1, with each edge scaled by the union graph's `D^-1/2` on both sides."""
-        by_edge = self.weights(self.local_logits).index_select(0, self.edge_slots)
-        return self.union.with_values(self.union.values * by_edge, symmetric=True)
+        weights = self.weights(self.local_logits)
+        values = self.others.values * weights.index_select(0, self.other_slots)
+        others = self.others.with_values(values, symmetric=True)
+        return LocalAdjacency(weights[self.top_slot], self.commonest, others)
 
     def local(self, table: Tensor) -> Tensor:
         """Equation 2, its layers summed."""

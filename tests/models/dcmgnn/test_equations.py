@@ -235,6 +235,16 @@ def test_contributions_add_up_to_the_score(settings):
     assert_close(shares.sum(dim=1), model.scores(torch.tensor([3]))[0])
 
 
+def test_contributions_include_the_local_channel():
+    model, _ = model_on(random_rows(), popularity_weight=0, ablation="M", normalize=False)
+    network = jolted(model).network
+    network.table.data[3] = 0
+    shares, summaries = network.patterns.global_factors(network.table)
+    from_global = model.final_sides()[1][:, :-1] @ (shares[3] @ summaries) / 4  # eq. 8 and 15
+    total = model.contributions(3, torch.arange(model.n_items))[1].sum(dim=1) + from_global
+    assert_close(total, model.scores(torch.tensor([3]))[0])
+
+
 def test_adopting_a_graph_equals_the_equations_on_that_graph():
     model, _ = model_on(random_rows())
     graph = jolted(model).graph
