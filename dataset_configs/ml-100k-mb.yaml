@@ -1,3 +1,10 @@
 # MovieLens 100K with ratings as behaviors: 1-2 dislike, 3 neutral, 4-5 like.
 behaviors: [dislike, neutral, like]
 holdout: last
+
+models:
+  DCMGNN: &recipe
+    embedding_size: 64
+    auxiliary_weight: 0  # a dislike is no step towards a like
+    epochs: 15
+  LightGCN-Softmax: *recipe

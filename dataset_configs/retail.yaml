@@ -4,7 +4,7 @@ holdout: pair
 refit: true  # published figures train on every purchase outside the test set
 
 models:
-  DCMGNN:
+  DCMGNN: &recipe
     embedding_size: 64
     temperature: 0.3
     auxiliary_weight: 1
@@ -13,3 +13,4 @@ models:
     epochs: 12
     eval_step: 2
     stopping_step: 1
+  LightGCN-Softmax: *recipe

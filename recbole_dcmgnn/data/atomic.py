@@ -25,8 +25,11 @@ def read_header(path: Path, separator: str = "\t", encoding: str = "utf-8") -> d
     """The type of each column, by name."""
     if not path.is_file():
         raise InputError(f"{path} does not exist. Check --dataset and --data_path.")
-    with path.open(encoding=encoding, errors="replace") as file:
-        cells = file.readline().removeprefix("\ufeff").rstrip("\n").split(separator)
+    try:
+        with path.open(encoding=encoding, errors="replace") as file:
+            cells = file.readline().removeprefix("\ufeff").rstrip("\n").split(separator)
+    except LookupError:
+        raise InputError(f"Unknown encoding {encoding!r}.") from None
     header = dict(cell.strip().rpartition(":")[::2] for cell in cells)
     if "" in header or len(header) < len(cells):
         raise InputError(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.data.log import Log
@@ -55,7 +55,7 @@ class Run:
             _write(
                 draft / "ids.json", {**ids, "target": log.target, "rule": asdict(self.split.rule)}
             )
-            save_file({**log.events.columns(), **flags}, draft / "events.safetensors")
+            (draft / "events.safetensors").write_bytes(save({**log.events.columns(), **flags}))
             save_state(draft / "weights.safetensors", dict(self.model.state_dict()))
             _write(draft / "curve.json", self.curve)
             if self.per_user is not None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from recbole_dcmgnn.files import whole_file
 
@@ -29,7 +29,7 @@ def save_state(path: Path, state: Any) -> None:
 
     outline = json.dumps(encode(state))
     with whole_file(path) as draft:
-        save_file(tensors, draft, metadata={"outline": outline})
+        draft.write_bytes(save(tensors, metadata={"outline": outline}))
 
 
 def load_state(path: Path) -> Any:

@@ -61,6 +61,7 @@ def test_a_file_from_windows_reads_like_a_clean_one():
         (HEADER[:-1] + "\ttimestamp:float\nu\ta\tbuy\tnoon\n", {}, "noon"),
         ("user,item\nu,a\n", {}, "line 1: expected distinct name:type"),
         (HEADER, {}, "no rows"),
+        (HEADER, {"encoding": "utf-9"}, "Unknown encoding"),
         (HEADER + "u\ta\tbuy\n", {"BEHAVIOR_FIELD": "behaviour"}, "Unknown column 'behaviour'"),
         (HEADER + "u\ta\tbuy\n", {"load_col": {"inter": ["usr"]}}, "Unknown column 'usr'"),
         (HEADER + "u\ta\tbuy\nu\ta\tpv\n", {}, "Unknown behavior 'view'.*pv"),

@@ -169,3 +169,16 @@ def test_a_loss_that_is_not_finite_stops_the_run():
     with pytest.raises(InputError, match="loss is not finite"):
         run("DCMGNN", "demo", config_dict={**SMALL, "temperature": 1e-45})
     assert not Path("saved").exists()
+
+
+@pytest.mark.parametrize("model", ["DCMGNN", "PatternRank"])
+def test_ten_behaviors_with_hundreds_of_patterns(write_dataset, model):
+    pairs = shop_log(200, 100)[["user", "item"]].drop_duplicates()
+    names = list("abcdefghij")
+    rows = pd.concat(
+        pairs.sample(frac=0.5, random_state=n).assign(behavior=name) for n, name in enumerate(names)
+    )
+    settings = {"behaviors": names, "embedding_size": 16, "epochs": 2}
+    result = run(model, write_dataset(rows), config_dict=settings, output="out")
+    assert len(Run.load("out").model.graph.patterns) > 500
+    assert result["test_result"]["recall@10"] > 0.3  # chance is 0.1

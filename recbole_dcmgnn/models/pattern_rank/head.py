@@ -42,7 +42,7 @@ class Head(nn.Module):
         weights = torch.cat([self.hidden.weight, self.linear.weight]) * self.scale
         bias = torch.cat([self.hidden.bias, self.linear.bias]) - weights @ self.mean
         hidden = torch.addmm(bias[:-1], features, weights[:-1].T).relu_()
-        return hidden @ self.output.weight[0] + torch.addmv(bias[-1], features, weights[-1])
+        return hidden @ self.output.weight[0] + features @ weights[-1] + bias[-1]
 
 
 def log_shares(logits: Tensor, rows: Tensor, n_rows: int) -> Tensor:
