@@ -70,8 +70,7 @@ class Run:
         """Rebuild the model from the stored events, and give it the stored weights."""
         path = Path(path)
         result = read_result(path, *_NEEDED)
-        # The machine that loads a run need not be the one that made it.
-        config = Config(config_dict={**read_yaml(path / "config.yaml"), "gpu_id": None})
+        config = _stored_config(path)
         ids, arrays = _read(path / "ids.json"), load_file(path / "events.safetensors")
         flags = [arrays.pop(name) for name in ROW_SETS]
         users, items = (np.array(ids[side], dtype=object) for side in ("users", "items"))
@@ -112,13 +111,18 @@ def training_state(path: Path, config: Config, split: Split) -> dict[str, Any]:
     """Where a saved run's training stopped, provided that this run is the same but longer."""
     if read_result(path, "config.yaml", _STATE)["data_digest"] != split.digest:
         raise InputError(f"Cannot resume {path}: it was trained on other data or another split.")
-    earlier = Config(config_dict={**read_yaml(path / "config.yaml"), "gpu_id": None})
+    earlier = _stored_config(path)
     if changed := [key for key in config.differences(earlier) if key not in _MAY_CHANGE_ON_RESUME]:
         raise InputError(f"Cannot resume {path}: it had other values of {', '.join(changed)}.")
     state = load_state(path / _STATE)
     if state["progress"]["ended"] != "patience":
         state["progress"]["ended"] = None
     return state
+
+
+def _stored_config(path: Path) -> Config:
+    """Without its choice of GPU: the machine that loads a run need not be the one that made it."""
+    return Config(config_dict={**read_yaml(path / "config.yaml"), "gpu_id": None})
 
 
 def _sha256(path: Path) -> str:

@@ -15,6 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from recbole_dcmgnn.graph.multiplex import bipartite, normalize
+
 warnings.filterwarnings("ignore", message="Sparse (CSR tensor support|invariant checks)")
 
 
@@ -98,6 +100,11 @@ class SparseMatrix(Operator):
 
     def __matmul__(self, dense: Tensor) -> Tensor:
         return _Product.apply(self, self.values, dense)
+
+
+def normalized_adjacency(pairs: sp.csr_array, device: torch.device) -> SparseMatrix:
+    """`D^-1/2 A D^-1/2` over all nodes, from a users x items matrix."""
+    return SparseMatrix.of(bipartite(normalize(pairs)), device, symmetric=True)
 
 
 def _multiply(matrix: SparseMatrix, dense: Tensor) -> Tensor:

@@ -15,8 +15,8 @@ from recbole_dcmgnn import compat
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.graph.losses import dot
-from recbole_dcmgnn.graph.multiplex import MultiplexGraph, bipartite, normalize
-from recbole_dcmgnn.graph.sparse import SparseMatrix
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.graph.sparse import SparseMatrix, normalized_adjacency
 from recbole_dcmgnn.models.settings import SearchSpace, TrainingSettings
 
 Losses = dict[str, Tensor]
@@ -113,7 +113,7 @@ class Model(GeneralRecommender):
 
     def adjacency(self, behaviors: int | Iterable[int] | None = None) -> SparseMatrix:
         """`D^-1/2 A D^-1/2` over all nodes, for one behavior or the union of several or all."""
-        return self.operator(bipartite(normalize(self.graph.matrix(behaviors))), symmetric=True)
+        return normalized_adjacency(self.graph.matrix(behaviors), self.device)
 
 
 class EmbeddingModel(Model):

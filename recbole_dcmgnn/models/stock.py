@@ -12,8 +12,7 @@ from recbole.model.general_recommender import admmslim, itemknn, lightgcn, ngcf,
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
-from recbole_dcmgnn.graph.multiplex import bipartite, normalize
-from recbole_dcmgnn.graph.sparse import SparseMatrix
+from recbole_dcmgnn.graph.sparse import normalized_adjacency
 
 
 class Pop(pop.Pop):
@@ -94,8 +93,7 @@ class LightGCN(lightgcn.LightGCN):
     """The stock model on our operator, with equal scores."""
 
     def get_norm_adj_mat(self) -> Tensor:
-        matrix = bipartite(normalize(sp.csr_array(self.interaction_matrix)))
-        self.adjacency = SparseMatrix.of(matrix, self.device, symmetric=True)
+        self.adjacency = normalized_adjacency(sp.csr_array(self.interaction_matrix), self.device)
         return torch.empty(0)
 
     def forward(self) -> tuple[Tensor, ...]:

@@ -13,9 +13,8 @@ from torch import Tensor, nn
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.graph.losses import dot, info_nce, take, unit
-from recbole_dcmgnn.graph.multiplex import bipartite, normalize
 from recbole_dcmgnn.graph.propagation import drop_edges, light, total
-from recbole_dcmgnn.graph.sparse import SparseMatrix
+from recbole_dcmgnn.graph.sparse import SparseMatrix, normalized_adjacency
 from recbole_dcmgnn.models.base import Losses
 from recbole_dcmgnn.models.baselines.behavior_contrast import (
     BehaviorContrast,
@@ -104,7 +103,7 @@ class KMCLR(BehaviorContrast):
         worth = (affinity * stability[pairs.items]).cpu()
         chance = 1 - 0.4 * (worth.max() - worth) / (worth.max() - worth.min()).clamp(min=1e-12)
         kept[np.flatnonzero(kept)] = (torch.rand(len(chance)) < chance).numpy()
-        return self.operator(bipartite(normalize(self.graph.select(kept))), symmetric=True)
+        return normalized_adjacency(self.graph.select(kept), self.device)
 
     def knowledge_loss(self, rows: Tensor, graphs: list[SparseMatrix]) -> Tensor:
         """Stage 3, on these target pairs."""

@@ -6,9 +6,9 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_dcmgnn.graph.losses import take, unit
-from recbole_dcmgnn.graph.multiplex import bipartite, normalize
+from recbole_dcmgnn.graph.multiplex import bipartite
 from recbole_dcmgnn.graph.propagation import edge_softmax, unit_layers
-from recbole_dcmgnn.graph.sparse import Layout
+from recbole_dcmgnn.graph.sparse import Layout, normalized_adjacency
 from recbole_dcmgnn.models.base import Losses
 from recbole_dcmgnn.models.baselines.parts import Baseline, PairSettings, triple_bpr, xavier
 
@@ -50,7 +50,7 @@ class MuLe(Baseline):
         self.converted, self.unconverted = {}, {}
         for b in graph.auxiliary:
             both, rest = (graph.select(graph.has(b) & flags) for flags in (bought, ~bought))
-            self.converted[b] = self.operator(bipartite(normalize(both)), symmetric=True)
+            self.converted[b] = normalized_adjacency(both, self.device)
             self.unconverted[b] = Layout.of(bipartite(rest), self.device)
         self.query = xavier(self.width, 1)
 

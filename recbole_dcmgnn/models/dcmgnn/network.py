@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.graph.losses import unit
-from recbole_dcmgnn.graph.multiplex import MultiplexGraph, bipartite, normalize
-from recbole_dcmgnn.graph.sparse import SparseMatrix
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.graph.sparse import normalized_adjacency
 from recbole_dcmgnn.models.dcmgnn.chains import RelationChains, find_chains
 from recbole_dcmgnn.models.dcmgnn.patterns import PatternEncoder
 from recbole_dcmgnn.models.dcmgnn.settings import DCMGNNSettings
@@ -55,8 +55,7 @@ class Network(nn.Module):
     def bind(self, graph: MultiplexGraph) -> None:
         self.sizes = [graph.n_users, graph.n_items]
         self.adjacencies = [
-            SparseMatrix.of(bipartite(normalize(graph.matrix(b))), self.device, symmetric=True)
-            for b in range(len(graph.behaviors))
+            normalized_adjacency(graph.matrix(b), self.device) for b in range(len(graph.behaviors))
         ]
 
     def grow(self, graph: MultiplexGraph) -> None:
