@@ -14,10 +14,10 @@ from recbole.evaluator.base_metric import TopkMetric
 from recbole.evaluator.collector import DataStruct
 
 from recbole_dcmgnn.data.splits import Split
-from recbole_dcmgnn.engine.ranking import all_scores, blocks, hide, ready_to_score
+from recbole_dcmgnn.engine.ranking import ready_to_score, scored
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.graph.events import contains, pair_keys
-from recbole_dcmgnn.graph.topk import top_k
+from recbole_dcmgnn.graph.scores import AllScores, Best
 
 Metrics = dict[str, float]
 SLICES = ("visited", "unvisited", "discovery")
@@ -100,28 +100,26 @@ def _rank(
     lists, discoveries = np.zeros((2, len(task), k), dtype=np.int64)
     wants_ranks = "gauc" in map(str.lower, config["metrics"])
     collector = Collector({**config.final_config_dict, "metrics": ["gauc"]})
-    for rows in blocks(np.arange(len(task)), model.n_items, config["eval_batch_size"]):
+    hidden = task.targets if task.hides_targets else sp.csr_array(task.targets.shape)
+    padding = np.arange(model.n_items) == 0
+    for rows, scores in scored(model, task.users, config["eval_batch_size"], whole=wants_ranks):
         users = task.users[rows]
-        scores = all_scores(model, users)
-        if task.hides_targets:
-            hide(scores, task.targets, users)
-        _fill(lists, rows, scores)
-        if wants_ranks:
+        lists[rows] = _items(scores.best(k, hidden[users], padding), k)
+        if wants_ranks and isinstance(scores, AllScores):
             where = (torch.from_numpy(index).long() for index in task.answers[users].nonzero())
-            collector.eval_batch_collect(scores, None, *where)
+            collector.eval_batch_collect(scores.table, None, *where)
         if (exploring := explorers[users]).any():
-            scores = scores[torch.from_numpy(exploring)]
-            hide(scores, task.visited, users[exploring])
-            _fill(discoveries, rows[exploring], scores)
+            known = hidden[users[exploring]] + task.visited[users[exploring]]
+            discoveries[rows][exploring] = _items(scores[exploring].best(k, known, padding), k)
     return lists, discoveries, collector.data_struct
 
 
-def _fill(lists: np.ndarray, rows: np.ndarray, scores: torch.Tensor) -> None:
-    """Write the best items. A list with too few items to show ends in the padding item."""
-    values, items = top_k(scores, lists.shape[1])
-    if values.isnan().any():
+def _items(best: Best, k: int) -> np.ndarray:
+    """`k` items for each user, even from a smaller catalogue."""
+    values, items = best
+    if np.isnan(values).any():
         raise InputError("The model gives scores that are not numbers. Lower learning_rate.")
-    lists[rows, : items.shape[1]] = items.masked_fill_(values == -torch.inf, 0).cpu().numpy()
+    return np.pad(items, [(0, 0), (0, k - items.shape[1])])
 
 
 def _hits(users: np.ndarray, lists: np.ndarray, answers: sp.csr_array) -> torch.Tensor:

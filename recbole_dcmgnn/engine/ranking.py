@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
+from recbole_dcmgnn.graph.scores import AllScores, Shortlist
 from recbole_dcmgnn.models.base import Model
 
 _PAIRS_PER_CALL = 1 << 15
+_SHORTLISTS_PER_CALL = 1024
 
 
 def ready_to_score(model: Any) -> None:
@@ -23,11 +24,18 @@ def ready_to_score(model: Any) -> None:
                 setattr(model, name, None)
 
 
-def blocks(users: np.ndarray, n_items: int, n_scores: int) -> Iterator[np.ndarray]:
-    """The users in blocks of about `n_scores` scores, so that memory stays bounded."""
-    size = max(1, n_scores // n_items)
+def scored(
+    model: Any, users: np.ndarray, n_scores: int, *, whole: bool = False
+) -> Iterator[tuple[slice, AllScores | Shortlist]]:
+    """The users' scores in blocks of bounded memory: shortlists, or about `n_scores` at a time.
+
+    `whole` asks for tables even of a model that has shortlists.
+    """
+    shortlist = None if whole else getattr(model, "shortlist", None)
+    size = _SHORTLISTS_PER_CALL if shortlist else max(1, n_scores // model.n_items)
     for start in range(0, len(users), size):
-        yield users[start : start + size]
+        block = users[rows := slice(start, start + size)]
+        yield rows, shortlist(block) if shortlist else AllScores(all_scores(model, block))
 
 
 @torch.no_grad()
@@ -46,10 +54,3 @@ def all_scores(model: Any, users: np.ndarray) -> Tensor:
     scores = scores.float().reshape(len(users), -1)
     scores[:, 0] = -torch.inf
     return scores
-
-
-def hide(scores: Tensor, hidden: sp.csr_array, users: np.ndarray) -> None:
-    """Set the score of each user's hidden items to minus infinity."""
-    block = hidden[users]
-    rows = np.repeat(np.arange(len(users)), np.diff(block.indptr))
-    scores[torch.from_numpy(rows), torch.from_numpy(block.indices).long()] = -torch.inf

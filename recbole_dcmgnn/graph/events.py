@@ -20,6 +20,13 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return starts
 
 
+def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges `starts[n]:ends[n]` joined, and the `n` of each element."""
+    sizes = ends - starts
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(len(owners)) + (starts - sizes.cumsum() + sizes)[owners], owners
+
+
 def contains(sorted_values: np.ndarray, queries: np.ndarray) -> np.ndarray:
     """`np.isin(queries, sorted_values)` without sorting anything again."""
     if not len(sorted_values):

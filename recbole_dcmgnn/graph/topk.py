@@ -10,11 +10,15 @@ from torch import Tensor
 _GROUP = 32
 
 
-def _best(scores: Tensor, columns: Tensor, k: int) -> Tensor:
-    """The best `columns`, found by packing score and column into one integer that never ties."""
+def precedence(scores: Tensor, columns: Tensor) -> Tensor:
+    """Score and column packed into one integer that never ties. The better entry's is greater."""
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
-    packed = ordered.long().bitwise_left_shift_(32).sub_(columns)
+    return ordered.long().bitwise_left_shift_(32).sub_(columns)
+
+
+def _best(scores: Tensor, columns: Tensor, k: int) -> Tensor:
+    packed = precedence(scores, columns)
     return packed.topk(min(k, packed.shape[1])).values.neg_().bitwise_and_(0xFFFFFFFF)
 
 

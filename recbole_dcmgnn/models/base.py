@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
@@ -16,6 +17,7 @@ from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.graph.losses import dot
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.graph.scores import Shortlist
 from recbole_dcmgnn.graph.sparse import SparseMatrix, normalized_adjacency
 from recbole_dcmgnn.models.settings import SearchSpace, TrainingSettings
 
@@ -173,3 +175,13 @@ class OnePassModel(Model):
             self.fit()
             self._fitted = True
         return {"idle": self.idle * 0}
+
+
+class ShortlistModel(OnePassModel):
+    """A model that scores a few items for each user. Subclasses give `shortlist`."""
+
+    def shortlist(self, users: np.ndarray) -> Shortlist:
+        raise NotImplementedError
+
+    def scores(self, users: Tensor) -> Tensor:
+        return self.shortlist(users.cpu().numpy()).table().to(self.device)

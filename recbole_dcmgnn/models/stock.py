@@ -3,6 +3,7 @@
 Each keeps its stock name, because RecBole picks defaults, trainer and loader by name.
 """
 
+import numpy as np
 import scipy.sparse as sp
 import torch
 from recbole.config import Config
@@ -12,6 +13,7 @@ from recbole.model.general_recommender import admmslim, itemknn, lightgcn, ngcf,
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+from recbole_dcmgnn.graph.scores import CommonScores, Shortlist
 from recbole_dcmgnn.graph.sparse import normalized_adjacency
 
 
@@ -23,12 +25,16 @@ class Pop(pop.Pop):
         counts = torch.bincount(dataset.inter_feat[self.ITEM_ID], minlength=self.n_items)
         self.item_cnt = counts.unsqueeze(1).to(self.device)
         self.max_cnt = self.item_cnt.max().clamp(min=1)
+        self.common = CommonScores((counts / counts.max().clamp(min=1)).numpy())
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         return self.fake_loss.sum() * 0
 
+    def shortlist(self, users: np.ndarray) -> Shortlist:
+        return Shortlist.empty(len(users), self.common)
+
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        return (self.item_cnt.T / self.max_cnt).repeat(len(interaction), 1)
+        return Shortlist.empty(len(interaction), self.common).table().to(self.device)
 
 
 class Random(random.Random):

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from recbole_dcmgnn.engine.ranking import all_scores, blocks, hide
+from recbole_dcmgnn.engine.ranking import scored
 from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.graph.scores import CommonScores, Shortlist
 from recbole_dcmgnn.graph.topk import top_k
 
 N_REASONS = 3
@@ -32,8 +33,8 @@ class Ranker:
     """Ranks by the model, and for the unknown user 0 by `popularity`."""
 
     model: Any
-    popularity: np.ndarray
-    hidden: sp.csr_array | None
+    popularity: CommonScores
+    hidden: sp.csr_array
     banned: np.ndarray
     k: int
     explain: bool
@@ -43,22 +44,15 @@ class Ranker:
         items = np.zeros((len(users), self.k), dtype=np.int64)
         scores = np.zeros(items.shape, dtype=np.float32)
         known, unknown = np.flatnonzero(users), users == 0
-        for rows in blocks(known, len(self.popularity), self.scores_per_block):
-            block = all_scores(self.model, users[rows])
-            if self.hidden is not None:
-                hide(block, self.hidden, users[rows])
-            items[rows], scores[rows] = self._best(block)
+        for rows, block in scored(self.model, users[known], self.scores_per_block):
+            hidden = self.hidden[users[known[rows]]]
+            scores[known[rows]], items[known[rows]] = block.best(self.k, hidden, self.banned)
         if unknown.any():
-            popular = torch.tensor(self.popularity[None], dtype=torch.float32)
-            items[unknown], scores[unknown] = self._best(popular)
-        return Lists(items, scores, *self._reasons(users, items) if self.explain else ())
-
-    def _best(self, scores: torch.Tensor) -> tuple[np.ndarray, np.ndarray]:
-        scores[:, torch.from_numpy(self.banned)] = -torch.inf
-        values, items = (part.cpu().numpy() for part in top_k(scores, self.k))
-        if not (values < np.inf).all():
+            popular = Shortlist.empty(1, self.popularity)
+            scores[unknown], items[unknown] = popular.best(self.k, self.hidden[[0]], self.banned)
+        if not (scores < np.inf).all():
             raise InputError("The model gives scores that are not finite. Fit it again.")
-        return np.where(values > -np.inf, items, 0), values
+        return Lists(items, scores, *self._reasons(users, items) if self.explain else ())
 
     def _reasons(self, users: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The history items that raise each score most, by the model's own account."""

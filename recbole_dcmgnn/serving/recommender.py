@@ -21,6 +21,7 @@ from recbole_dcmgnn.engine.ranking import all_scores, ready_to_score
 from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.graph.events import Events
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.graph.scores import CommonScores
 from recbole_dcmgnn.models.base import Model
 from recbole_dcmgnn.serving.ids import Ids, Vocabulary, as_texts
 from recbole_dcmgnn.serving.ranker import Lists, Ranker
@@ -155,12 +156,13 @@ class Recommender:
         self.run.save(Path(path), overwrite=overwrite)
 
     @cached_property
-    def _popularity(self) -> np.ndarray:
-        return self.graph.popularity()
+    def _popularity(self) -> CommonScores:
+        return CommonScores(self.graph.popularity().astype(np.float32))
 
     @cached_property
     def _hidden(self) -> dict[str, sp.csr_array]:
-        return {"target": self.graph.matrix(self.graph.target), "all": self.graph.matrix()}
+        behaviors = {"target": self.graph.target, "all": None, "none": ()}
+        return {hide: self.graph.matrix(each) for hide, each in behaviors.items()}
 
     def _ranker(
         self, k: int, hide: Hide, allow: Ids | None, deny: Ids | None, explain: bool
@@ -181,8 +183,8 @@ class Recommender:
         return Ranker(
             self.model,
             self._popularity,
-            self._hidden.get(hide),
-            np.flatnonzero(banned),
+            self._hidden[hide],
+            banned,
             min(k, self.graph.n_items),
             explain,
             self.run.config["eval_batch_size"],

@@ -161,6 +161,6 @@ def test_bad_requests_are_refused(history, request_):
 
 def test_scores_that_are_not_finite_never_reach_a_list(log, fit_log):
     broken = fit_log(log)
-    broken.model.otherwise[3] = np.nan
+    broken.model.if_own[:] = np.nan
     with pytest.raises(InputError, match="not finite"):
         broken.recommend()

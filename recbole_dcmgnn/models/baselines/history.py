@@ -1,21 +1,20 @@
 """History: what the user has looked at already, and then what sells."""
 
 import numpy as np
-import torch
 from pydantic import PositiveFloat
 from recbole.config import Config
-from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
-from recbole_dcmgnn.models.base import OnePassModel, OnePassSettings
+from recbole_dcmgnn.graph.scores import CommonScores, Shortlist
+from recbole_dcmgnn.models.base import OnePassSettings, ShortlistModel
 
 
 class HistorySettings(OnePassSettings):
     smoothing: PositiveFloat = 20.0
 
 
-class History(OnePassModel):
+class History(ShortlistModel):
     """The user's own items by their conversion rate, then all others by target count.
 
     An item's rate is `(buyers + smoothing * overall rate) / (users who met it + smoothing)`.
@@ -37,10 +36,8 @@ class History(OnePassModel):
         buyers, met, prior = graph.popularity(), self.own.sum(axis=0), self.settings.smoothing
         rate = (buyers + prior * buyers.sum() / max(met.sum(), 1)) / (met + prior)
         self.if_own = (1 + rate).astype(np.float32)
-        self.otherwise = (buyers / (buyers.max() + 1)).astype(np.float32)
+        self.otherwise = CommonScores((buyers / (buyers.max() + 1)).astype(np.float32))
 
-    def scores(self, users: Tensor) -> Tensor:
-        scores = np.tile(self.otherwise, (len(users), 1))
-        rows, items = self.own[users.cpu().numpy()].nonzero()
-        scores[rows, items] = self.if_own[items]
-        return torch.from_numpy(scores).to(self.device)
+    def shortlist(self, users: np.ndarray) -> Shortlist:
+        rows, items = self.own[users].nonzero()
+        return Shortlist(len(users), rows, items, self.if_own[items], self.otherwise)

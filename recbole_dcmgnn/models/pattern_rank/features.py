@@ -7,7 +7,7 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor
 
-from recbole_dcmgnn.graph.events import contains, run_starts
+from recbole_dcmgnn.graph.events import contains, run_starts, spans
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 from recbole_dcmgnn.models.pattern_rank.seasons import Seasons
 from recbole_dcmgnn.models.pattern_rank.settings import PatternRankSettings
@@ -16,13 +16,6 @@ from recbole_dcmgnn.models.pattern_rank.statistics import Statistics
 
 _BLOCK_CELLS = 1 << 21
 _BLOCK_USERS = (64, 256)
-
-
-def spans(starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The ranges `starts[n]:ends[n]` joined, and the `n` of each element."""
-    sizes = ends - starts
-    owners = np.repeat(np.arange(len(sizes)), sizes)
-    return np.arange(len(owners)) + (starts - sizes.cumsum() + sizes)[owners], owners
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +106,19 @@ class Features:
             self.statistics.sources,
             self.history(chosen.users),
         )
-        slots = np.zeros(len(chosen.users) * graph.n_items, dtype=np.int32)
-        slots[chosen.rows * graph.n_items + chosen.items] = np.arange(1, len(chosen.rows) + 1)
+        # Items are numbered within the block, so that no table has a cell per user and item.
+        columns = np.zeros(graph.n_items, dtype=np.int32)
+        columns[chosen.items] = 1
+        width = 1 + len(wanted := np.flatnonzero(columns))
+        columns[wanted] = np.arange(1, width)
+        slots = np.zeros(len(chosen.users) * width, dtype=np.int32)
+        slots[chosen.rows * width + columns[chosen.items]] = np.arange(1, len(chosen.rows) + 1)
         links = []
         for similar in self.similar:
             inside = graph.mask[pairs] & sum(1 << b for b in similar.behaviors) != 0
             reached = similar.neighbors[graph.item[pairs[inside]]]
-            cells = np.repeat(rows[inside] * graph.n_items, np.diff(reached.indptr))
-            cells += reached.indices
+            cells = np.repeat(rows[inside] * width, np.diff(reached.indptr))
+            cells += columns.take(reached.indices)
             shape = reached.shape[0], len(chosen.rows) + 1
             similarity = sp.csr_array((reached.data, slots.take(cells), reached.indptr), shape)
             walks = [*similar.behaviors, *range(len(graph.behaviors), sources.shape[1])]

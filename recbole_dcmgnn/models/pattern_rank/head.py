@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.graph.events import spans
 from recbole_dcmgnn.models.pattern_rank.examples import Examples
-from recbole_dcmgnn.models.pattern_rank.features import spans
 from recbole_dcmgnn.models.pattern_rank.settings import PatternRankSettings
 
 _QUERIES_PER_STEP = 256

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
-from recbole_dcmgnn.models.base import OnePassModel
+from recbole_dcmgnn.graph.scores import CommonScores, Shortlist
+from recbole_dcmgnn.models.base import ShortlistModel
 from recbole_dcmgnn.models.pattern_rank.examples import collect
 from recbole_dcmgnn.models.pattern_rank.features import Candidates, Features
 from recbole_dcmgnn.models.pattern_rank.head import Head, log_shares, train_heads
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 FEWEST_ANSWERS = 10
 
 
-class PatternRank(OnePassModel):
+class PatternRank(ShortlistModel):
     """Scores a user's candidates from features of the pair, with no weights per user or item.
 
     A candidate's score is its share of the user's next target event, between 0 and 1. All other
@@ -63,9 +64,9 @@ class PatternRank(OnePassModel):
         return np.argsort(self.ordering.items)
 
     @cached_property
-    def by_popularity(self) -> Tensor:
+    def by_popularity(self) -> CommonScores:
         demand = self.features.statistics.demand[self.ordering.items]
-        return torch.from_numpy(demand / (demand.max() + 1) - 1).float()
+        return CommonScores((demand / (demand.max() + 1) - 1).astype(np.float32))
 
     def fit(self) -> None:
         rng = np.random.default_rng(self.seed)
@@ -84,18 +85,19 @@ class PatternRank(OnePassModel):
         kinds = self.features.describe(chosen, walks)
         return torch.cat([head(kind) for head, kind in zip(self.heads, kinds, strict=True)])
 
-    def scores(self, users: Tensor) -> Tensor:
-        scores = self.by_popularity.repeat(len(users), 1)
+    def shortlist(self, users: np.ndarray) -> Shortlist:
+        if not self.trained:
+            return Shortlist.empty(len(users), self.by_popularity)
 
-        def fill(block: tuple[int, Candidates]) -> None:
+        def scored(block: tuple[int, Candidates]) -> tuple[np.ndarray, ...]:
             start, chosen = block
             rows = torch.from_numpy(chosen.rows)
             shares = log_shares(self.logits(chosen), rows, len(chosen.users)).exp()
-            scores[start + rows, torch.from_numpy(self.item_numbers[chosen.items])] = shares
+            return start + chosen.rows, self.item_numbers[chosen.items], shares.numpy()
 
-        if self.trained:
-            side_by_side(fill, self.features.blocks(self.ordering.users[users.cpu().numpy()]))
-        return scores
+        blocks = side_by_side(scored, self.features.blocks(self.ordering.users[users]))
+        rows, items, shares = map(np.concatenate, zip(*blocks, strict=True))
+        return Shortlist(len(users), rows, items, shares, self.by_popularity)
 
     def contributions(self, user: int, items: Tensor) -> tuple[Tensor, Tensor]:
         """Each history item's part in the walks, times the slope of the logit along those walks."""
