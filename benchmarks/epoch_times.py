@@ -26,10 +26,11 @@ from recbole_dcmgnn.engine.config import Config
 from recbole_dcmgnn.engine.evaluation import Task, evaluate
 from recbole_dcmgnn.engine.ranking import all_scores, ready_to_score
 from recbole_dcmgnn.engine.registry import plugin_models
-from recbole_dcmgnn.engine.runner import peak_bytes, prepare_split
+from recbole_dcmgnn.engine.runner import prepare_split
 from recbole_dcmgnn.engine.trainer import Trainer
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.files import whole_file
+from recbole_dcmgnn.memory import peak_bytes
 from recbole_dcmgnn.models.base import Model, OnePassModel
 
 USERS_PER_STEP = 128

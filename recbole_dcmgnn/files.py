@@ -1,30 +1,47 @@
-"""Files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, even if the writer is killed."""
 
+import ctypes
+import glob
+import hashlib
 import os
+import platform
 import shutil
+import sys
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 from recbole_dcmgnn.errors import InputError
 
-
-def _beside(path: Path) -> Path:
-    """A hidden, unique name on the same file system, so that a rename is atomic."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial.{path.name}")
+_HOST = f"{zlib.crc32(platform.node().encode()):08x}"
+_HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE
 
 
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block succeeds."""
-    draft = _beside(path)
-    try:
+    with _draft(path) as draft:
         yield draft
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def whole_folder(path: Path, *, replace_if_has: str | None = None) -> Iterator[Path]:
+    """Yield a scratch folder that becomes `path` if the block succeeds."""
+    path = Path(os.path.realpath(path))
+    check_vacant(path, replace_if_has=replace_if_has)
+    with _draft(path) as draft:
+        draft.mkdir()
+        yield draft
+        try:
+            draft.rename(path)  # fails if the folder holds anything, however lately it came
+        except OSError:
+            check_vacant(path, replace_if_has=replace_if_has)
+            _exchange(draft, path)
 
 
 def check_vacant(path: Path, *, replace_if_has: str | None = None) -> None:
@@ -37,21 +54,43 @@ def check_vacant(path: Path, *, replace_if_has: str | None = None) -> None:
         raise InputError(f"{path} has no {replace_if_has}, so it is not ours to overwrite.")
 
 
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 @contextmanager
-def whole_folder(path: Path, *, replace_if_has: str | None = None) -> Iterator[Path]:
-    """Yield a scratch folder that becomes `path` if the block succeeds."""
-    path = Path(os.path.realpath(path))
-    check_vacant(path, replace_if_has=replace_if_has)
-    draft, old = _beside(path), _beside(path)
-    draft.mkdir()
+def _draft(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`. Drafts of it that a killed process has left are removed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for left in path.parent.glob(f".{_HOST}-*.partial.{glob.escape(path.name)}"):
+        if not psutil.pid_exists(int(left.name.split("-")[1])):
+            _remove(left)
+    draft = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial.{path.name}")
     try:
         yield draft
-        check_vacant(path, replace_if_has=replace_if_has)
-        if replace_if_has and path.exists():
-            path.rename(old)
+    except OSError as error:
+        if error.errno is None or (error.filename and draft.name not in str(error.filename)):
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), str(path)) from error
+    finally:
+        _remove(draft)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+def _exchange(draft: Path, path: Path) -> None:
+    """Swap two folders: in one step on Linux, and elsewhere by way of a name in plain sight."""
+    if sys.platform == "linux" and (rename := getattr(ctypes.CDLL(None), "renameat2", None)):
+        names = _HERE, os.fsencode(draft), _HERE, os.fsencode(path)
+        if rename(*names, _EXCHANGE) == 0:
+            return
+    earlier = path.rename(path.with_name(f"{path.name}.earlier-{uuid.uuid4().hex[:8]}"))
+    try:
         draft.rename(path)
     finally:
-        if old.exists() and not path.exists():
-            old.rename(path)
-        for leftover in (draft, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+        earlier.rename(draft if path.exists() else path)

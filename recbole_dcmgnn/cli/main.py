@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from recbole_dcmgnn import __version__
 from recbole_dcmgnn.cli import experiments, research, serving
 from recbole_dcmgnn.cli.options import Parser, parse_overrides
-from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.errors import InputError, explain
 
 COMMAND_GROUPS = (research, serving, experiments)
 
@@ -41,8 +41,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (InputError, OSError, MemoryError) as error:
-        print(f"Error: {str(error) or 'Out of memory.'}", file=sys.stderr)
+    except (InputError, OSError, MemoryError, RuntimeError) as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted. Run the same command again to go on.", file=sys.stderr)

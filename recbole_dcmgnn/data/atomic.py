@@ -19,6 +19,9 @@ HEADER = {
 }
 _TYPES = {"token": pa.dictionary(pa.int32(), pa.string()), "float": pa.float64()}
 _ROWS_PER_WRITE = 1 << 20
+MAX_ROW_BYTES = 4 << 20
+"""pyarrow parses in blocks of this size, and a row must fit one."""
+ROW_TOO_LONG = f"a row is longer than the limit of {MAX_ROW_BYTES >> 20} MiB"
 
 
 def read_header(path: Path, separator: str = "\t", encoding: str = "utf-8") -> dict[str, str]:
@@ -27,9 +30,10 @@ def read_header(path: Path, separator: str = "\t", encoding: str = "utf-8") -> d
         raise InputError(f"{path} does not exist. Check --dataset and --data_path.")
     try:
         with path.open(encoding=encoding, errors="replace") as file:
-            cells = file.readline().removeprefix("\ufeff").rstrip("\n").split(separator)
+            line = file.readline(MAX_ROW_BYTES)
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}.") from None
+    cells = line.removeprefix("\ufeff").rstrip("\n").split(separator)
     header = dict(cell.strip().rpartition(":")[::2] for cell in cells)
     if "" in header or len(header) < len(cells):
         raise InputError(
@@ -52,7 +56,11 @@ def read_inter(
             path,
             # One thread, because only then do pyarrow's errors name the row.
             csv.ReadOptions(
-                column_names=list(header), skip_rows=1, use_threads=False, encoding=encoding
+                column_names=list(header),
+                skip_rows=1,
+                use_threads=False,
+                block_size=MAX_ROW_BYTES,
+                encoding=encoding,
             ),
             csv.ParseOptions(delimiter=separator, quote_char=False),
             csv.ConvertOptions(
@@ -63,7 +71,7 @@ def read_inter(
             ),
         )
     except (pa.ArrowInvalid, UnicodeError) as error:
-        raise InputError(f"{path} is malformed: {error}") from None
+        raise InputError(f"{path} is malformed: {parse_problem(error)}") from None
     frame = table.to_pandas()
     empty = frame.isna() | frame.isin([np.inf, -np.inf])
     blank = empty.all(axis=1)  # spreadsheets save an empty row as separators alone
@@ -71,6 +79,11 @@ def read_inter(
         if len(rows := np.flatnonzero(empty[name] & ~blank)):
             raise InputError(f"{path}, row {rows[0] + 2}: {name} is empty or not a finite number.")
     return frame[~blank] if blank.any() else frame
+
+
+def parse_problem(error: Exception) -> str:
+    """What pyarrow found, in plain words where it speaks of its blocks."""
+    return ROW_TOO_LONG if "straddl" in str(error) else str(error)[:300]
 
 
 def require_columns(path: Path, header: Collection[str], names: Collection[str]) -> None:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from recbole_dcmgnn.errors import InputError, unknown
-from recbole_dcmgnn.graph.events import MAX_BEHAVIORS, Events
+from recbole_dcmgnn.errors import InputError, check_limit, unknown
+from recbole_dcmgnn.graph.events import MAX_BEHAVIORS, MAX_EVENTS, MAX_IDS, Events
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 
 logger = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ def number_ids(column: pd.Series, seed: int) -> tuple[np.ndarray, np.ndarray]:
     Neither the order of rows nor the size of an ID then reaches a model or breaks a tie.
     """
     codes, found = pd.factorize(column)
+    check_limit(len(found), MAX_IDS, f"{column.name} IDs", "Drop the rare ones.")
     ids = np.asarray(found, dtype=object)
     order = np.argsort(pd.util.hash_array(ids, hash_key=f"{seed:016d}", categorize=False))
     numbers = np.empty(len(ids), dtype=np.int32)
@@ -53,8 +54,7 @@ def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str | 
     """
     if len(set(behaviors)) < len(behaviors):
         raise InputError(f"behaviors names one behavior twice: {', '.join(behaviors)}.")
-    if len(behaviors) > MAX_BEHAVIORS:
-        raise InputError(f"{len(behaviors)} behaviors are listed; the limit is {MAX_BEHAVIORS}.")
+    check_limit(len(behaviors), MAX_BEHAVIORS, "behaviors", "Merge some, or list fewer.")
     if target is not None and target not in behaviors:
         raise unknown("target_behavior", target, behaviors)
     codes, names = pd.factorize(column)
@@ -78,6 +78,7 @@ def number_rows(
     Also returns the row of the frame behind each event. Rows of unlisted behaviors give no events,
     but their users and items stay in the catalogue, so that results remain comparable.
     """
+    check_limit(len(frame), MAX_EVENTS, "events", "Keep the latest, or part the users.")
     target = behaviors[-1] if target is None else target
     behavior = number_behaviors(frame["behavior"], behaviors, target)
     (user, users), (item, items) = (number_ids(frame[side], seed) for side in ("user", "item"))

@@ -1,5 +1,6 @@
 """The public data sets. They carry no licence, so each is downloaded and checked on first use."""
 
+import errno
 import logging
 import os
 import pickle
@@ -15,6 +16,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.files import sha256
 
 logger = logging.getLogger(__name__)
 
@@ -44,8 +46,10 @@ class Source:
             if remote:
                 logger.info("Downloading %s", address)
                 pooch.HTTPDownloader()(address, str(path), None)
-            found = pooch.file_hash(str(path))
+            found = sha256(path)
         except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise  # the fault is this disk's, not the address's
             raise InputError(
                 f"Could not get {name} from {address} ({type(error).__name__}). To supply it by "
                 f"hand, save {HOST}/{relative} as FOLDER/{relative} and set "

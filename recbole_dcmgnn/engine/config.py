@@ -20,6 +20,7 @@ from recbole_dcmgnn.engine import registry
 from recbole_dcmgnn.engine.settings import RunSettings
 from recbole_dcmgnn.engine.values import parse_settings, read_yaml
 from recbole_dcmgnn.errors import InputError, unknown
+from recbole_dcmgnn.files import sha256
 
 logger = logging.getLogger(__name__)
 
@@ -28,6 +29,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 DATASET_CONFIGS = next(
     path for root in (_PACKAGE, _PACKAGE.parent) if (path := root / "dataset_configs").is_dir()
 )
+_EXPECTED_FILES = "expected_files"
 _DISTRIBUTED = ("nproc", "ip", "port", "world_size", "group_offset", "local_rank")
 _NO_EFFECT_ON_RESULTS = ("data_path", "checkpoint_dir", "show_progress", "resume", "gpu_id")
 
@@ -48,6 +50,7 @@ class Config(recbole.config.Config):
         config_dict: Mapping[str, Any] | None = None,
     ) -> None:
         given = gather(config_file_list, config_dict)
+        expected = given.pop(_EXPECTED_FILES, None)
         named = given.pop("model", None), given.pop("dataset", None)
         name = getattr(model, "name", getattr(model, "__name__", model)) or named[0] or "DCMGNN"
         name, dataset = registry.model_name(str(name)), dataset or named[1]
@@ -56,19 +59,34 @@ class Config(recbole.config.Config):
         self.settings = {"model": name, "dataset": dataset, **_resolve(name, dataset, given)}
         resolved = json.loads(json.dumps(self.settings))  # RecBole changes what it is given
         super().__init__(registry.model_class(name), dataset, config_dict=resolved)
+        if expected and expected != self._own_files():
+            raise InputError(f"Every node needs {', '.join(expected)} in {self['data_path']}.")
 
     def changed(self, **changes: Any) -> "Config":
         """The same settings but for these."""
         return Config(config_dict={**self.settings, **changes})
 
+    def portable(self) -> dict[str, Any]:
+        """The settings for another process, which refuses them if it sees other data files."""
+        if not (sums := self._own_files()):
+            return self.settings
+        folder = str(Path(self.settings["data_path"]).resolve())
+        return {**self.settings, "data_path": folder, _EXPECTED_FILES: sums}
+
     def fingerprint(self) -> str:
-        """Equal for two configs exactly when they have no `differences`."""
-        return hashlib.sha256(json.dumps(self._decisive(), sort_keys=True).encode()).hexdigest()
+        """Stands for the settings that can change a result, and for the model's own data files."""
+        decisive = self._decisive() | self._own_files()
+        return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
 
     def differences(self, other: "Config") -> list[str]:
         """The settings that differ and can change a result."""
         theirs = other._decisive()
         return [key for key, value in self._decisive().items() if theirs.get(key) != value]
+
+    def _own_files(self) -> dict[str, str]:
+        folder, suffixes = Path(self["data_path"]), getattr(self.model_class, "own_files", ())
+        paths = (folder / f"{folder.name}.{suffix}" for suffix in suffixes)
+        return {path.name: f"sha256:{sha256(path)}" for path in paths if path.is_file()}
 
     def _decisive(self) -> dict[str, Any]:
         return {k: value for k, value in self.settings.items() if k not in _NO_EFFECT_ON_RESULTS}
@@ -111,7 +129,7 @@ def dataset_defaults(dataset: str, data_path: str) -> dict[str, Any]:
 def check_dataset_exists(config: Config) -> None:
     folder = Path(config["data_path"])
     if not folder.is_dir() and folder.name not in MAKERS:
-        local = [path.parent.name for path in folder.parent.glob("*/*.inter")]
+        local = [path.parent.name for path in folder.parent.glob("[!.]*/*.inter")]
         names = [*MAKERS, *local, *(path.name for path in BUNDLED.iterdir())]
         expected = folder / f"{folder.name}.inter"
         raise InputError(f"{unknown('data set', folder.name, names)} There is no {expected}.")

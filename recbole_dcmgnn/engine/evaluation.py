@@ -18,8 +18,10 @@ from recbole_dcmgnn.engine.ranking import ready_to_score, scored
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.graph.events import contains, pair_keys
 from recbole_dcmgnn.graph.scores import AllScores, Best
+from recbole_dcmgnn.memory import check_fits
 
 Metrics = dict[str, float]
+_BYTES_PER_RANK = 40
 SLICES = ("visited", "unvisited", "discovery")
 
 
@@ -62,6 +64,13 @@ class Evaluation:
         """`per_user` as a run folder keeps it, with a column `user_id`."""
         index = pd.Index(ids[self.per_user.index], name="user_id")
         return self.per_user.set_axis(index).reset_index()
+
+
+def check_lists_fit(config: Config, split: Split) -> None:
+    """Refuse before training the cut-offs that could not be evaluated after it."""
+    k, n_users = max(config["topk"]), len(np.unique(split.log.events.user[split.test]))
+    what = f"Measuring the top {k:,} of {n_users:,} users"
+    check_fits(n_users * k * _BYTES_PER_RANK, what, "Lower topk.")
 
 
 def evaluate(model: Any, config: Config, task: Task, *, detailed: bool = False) -> Evaluation:

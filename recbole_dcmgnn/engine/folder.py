@@ -1,6 +1,5 @@
 """The run folder: plain data that opens without the data set and runs no code."""
 
-import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -19,7 +18,7 @@ from recbole_dcmgnn.engine.state import load_state, save_state
 from recbole_dcmgnn.engine.trainer import Epoch, build_model
 from recbole_dcmgnn.engine.values import read_yaml, write_yaml
 from recbole_dcmgnn.errors import InputError
-from recbole_dcmgnn.files import check_vacant, whole_folder
+from recbole_dcmgnn.files import check_vacant, sha256, whole_folder
 from recbole_dcmgnn.graph.events import Events
 
 FORMAT = 1
@@ -62,7 +61,7 @@ class Run:
                 self.per_user.to_parquet(draft / "per_user.parquet", index=False)
             if self.training_state is not None:
                 save_state(draft / _STATE, self.training_state)
-            sums = {file.name: _sha256(file) for file in sorted(draft.iterdir())}
+            sums = {file.name: sha256(file) for file in sorted(draft.iterdir())}
             _write(draft / RESULT, {**self.result, "files": sums}, indent=2)
 
     @staticmethod
@@ -102,7 +101,7 @@ def read_result(path: Path, *verified: str) -> dict[str, Any]:
             "Upgrade recbole-dcmgnn."
         )
     for name in verified:
-        if not (path / name).is_file() or _sha256(path / name) != sums.get(name):
+        if not (path / name).is_file() or sha256(path / name) != sums.get(name):
             raise InputError(f"{path / name} is missing, damaged or was changed after the run.")
     return result
 
@@ -123,11 +122,6 @@ def training_state(path: Path, config: Config, split: Split) -> dict[str, Any]:
 def _stored_config(path: Path) -> Config:
     """Without its choice of GPU: the machine that loads a run need not be the one that made it."""
     return Config(config_dict={**read_yaml(path / "config.yaml"), "gpu_id": None})
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write(path: Path, content: Any, indent: int | None = None) -> None:

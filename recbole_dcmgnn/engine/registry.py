@@ -5,7 +5,7 @@ import pkgutil
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pydantic
 from pydantic import PositiveInt
@@ -83,6 +83,8 @@ def settings_class(name: str) -> type[TrainingSettings]:
 def _type_of(key: str, default: Any) -> Any:
     if key in TrainingSettings.model_fields:
         return TrainingSettings.model_fields[key].annotation
+    if key == "n_cate":  # with more, LDiffRec unpickles a file of the data set
+        return Literal[1]
     if key.endswith(_SIZES[0]) or key in _SIZES:
         return PositiveInt if isinstance(default, int) else Any
     kinds: dict[type, Any] = {bool: bool, int: int | float, float: float, str: str, list: list}

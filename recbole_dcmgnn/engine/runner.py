@@ -2,7 +2,6 @@
 
 import logging
 import platform
-import sys
 import time
 import uuid
 from collections.abc import Iterable, Mapping
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
 from recbole_dcmgnn import __version__
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
@@ -20,12 +18,13 @@ from recbole_dcmgnn.data.loading import load_split
 from recbole_dcmgnn.data.splits import Split
 from recbole_dcmgnn.engine import folder
 from recbole_dcmgnn.engine.config import Config, check_dataset_exists
-from recbole_dcmgnn.engine.evaluation import Task, evaluate
+from recbole_dcmgnn.engine.evaluation import Task, check_lists_fit, evaluate
 from recbole_dcmgnn.engine.folder import Run
 from recbole_dcmgnn.engine.settings import RunSettings
 from recbole_dcmgnn.engine.trainer import Trainer
 from recbole_dcmgnn.engine.training import OnEpoch, checkpoint_path, train
 from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.memory import peak_bytes
 
 logger = logging.getLogger(__name__)
 
@@ -74,6 +73,7 @@ def prepare_split(config: Config) -> Split:
     n_items = len(split.log.items) - 1
     if max(config["topk"]) > max(n_items, *RunSettings().topk):
         raise InputError(f"topk reaches {max(config['topk'])}, but there are only {n_items} items.")
+    check_lists_fit(config, split)
     if not split.test.any():
         raise InputError(
             f"Nothing can be held out under holdout: {split.rule.holdout}; there are too few "
@@ -124,6 +124,7 @@ class Session:
         elif trainer.best_weights:
             trainer.model.load_state_dict(trainer.best_weights)
         model, trained = trainer.model, time.perf_counter()
+        cut_short = progress.cut_short or trainer.progress.cut_short
         del trainer
         test = evaluate(model, config, Task.of(split, "test"), detailed=True)
         seconds = {
@@ -136,7 +137,7 @@ class Session:
         result = describe(config, split) | {
             "epochs": progress.best_epoch,
             "epochs_run": len(progress.curve),
-            "stopped_by": progress.ended or "epochs",
+            "stopped_by": "time" if cut_short else progress.ended or "epochs",
             "refit": refit,
             "valid": progress.best_valid,
             "test": test.metrics,
@@ -181,16 +182,6 @@ def describe(config: Config, split: Split) -> dict[str, Any]:
             **libraries,
         },
     }
-
-
-def peak_bytes() -> int:
-    """The most memory that this process has held."""
-    if sys.platform == "win32":
-        return psutil.Process().memory_info().peak_wset
-    import resource
-
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def _fresh_path(config: Config) -> Path:

@@ -3,6 +3,7 @@
 import copy
 import logging
 import math
+import pickle
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -20,6 +21,8 @@ from recbole_dcmgnn.engine.config import Config
 from recbole_dcmgnn.engine.evaluation import Metrics, Task, evaluate
 from recbole_dcmgnn.engine.state import random_state, set_random_state
 from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.memory import check_fits
 from recbole_dcmgnn.models.base import Model, OnePassModel
 
 logger = logging.getLogger(__name__)
@@ -39,6 +42,12 @@ class Progress:
     train_seconds: float = 0.0
     valid_seconds: float = 0.0
     ended: str | None = None
+    pretraining_cut: bool = False
+
+    @property
+    def cut_short(self) -> bool:
+        """Whether `max_train_seconds` took anything away."""
+        return self.ended == "time" or self.pretraining_cut
 
 
 def build_model(config: Config, dataset: MultiBehaviorDataset) -> Any:
@@ -48,6 +57,10 @@ def build_model(config: Config, dataset: MultiBehaviorDataset) -> Any:
         return config.model_class(config, dataset).to(config["device"])
     except ModuleNotFoundError as error:
         raise InputError(f"{config['model']} needs the package {error.name}. Install it.") from None
+    except pickle.UnpicklingError:
+        raise InputError(
+            "The pre-trained file holds more than weights, and could run code."
+        ) from None
 
 
 def build_loader(config: Config, dataset: MultiBehaviorDataset) -> Any:
@@ -70,6 +83,17 @@ def build_loader(config: Config, dataset: MultiBehaviorDataset) -> Any:
     return loader(config, dataset, sampler, shuffle=config["shuffle"])
 
 
+def _check_memory(config: Config, graph: MultiplexGraph) -> None:
+    """Training holds each weight four times: itself, its gradient and the optimizer's moments."""
+    floats = 4 * graph.n_nodes * int(config["embedding_size"] or 0)
+    if hasattr(config.model_class, "least_floats"):
+        floats = config.model_class.least_floats(config, graph)
+    if config["device"].type == "cpu":
+        what = f"{config.settings['model']} on {graph.n_users - 1:,} users and "
+        cure = "Lower embedding_size, drop rare users and items, or use PatternRank."
+        check_fits(4 * floats, f"{what}{graph.n_items - 1:,} items", cure)
+
+
 class Trainer(recbole.trainer.Trainer):
     """Trains one model on one part. The best weights stay in memory, and nothing is written."""
 
@@ -88,6 +112,7 @@ class Trainer(recbole.trainer.Trainer):
         """A trainer with a fresh model. A stock model keeps the epoch of its own trainer."""
         if not len(dataset):
             raise InputError("No target event is left to train on.")
+        _check_memory(config, dataset.graph)
         stock = get_trainer(ModelType.GENERAL, config["model"])
         kind = (
             Trainer if stock is recbole.trainer.Trainer else type("Trainer", (Trainer, stock), {})
@@ -132,6 +157,7 @@ class Trainer(recbole.trainer.Trainer):
         def has_time() -> bool:
             if late := time.perf_counter() >= deadline:
                 logger.warning("Pre-training stops early, at half of max_train_seconds.")
+                self.progress.pretraining_cut = True
             return not late
 
         if isinstance(self.model, Model):

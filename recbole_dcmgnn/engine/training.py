@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from recbole.utils import ModelType
+from safetensors import SafetensorError
 from tqdm import tqdm
 
 from recbole_dcmgnn import __version__
@@ -33,9 +34,8 @@ def train(
 ) -> None:
     """Run the trainer. With `checkpoint`, start from that file if it exists, and keep it fresh."""
     config, saved_at = trainer.config, time.monotonic()
-    if checkpoint and checkpoint.exists():
-        trainer.restore(load_state(checkpoint))
-        logger.info("Resuming after epoch %d, from %s.", len(trainer.progress.curve), checkpoint)
+    if checkpoint:
+        _resume(trainer, checkpoint)
     shown = config["show_progress"] and config["MODEL_TYPE"] != ModelType.TRADITIONAL
     bar = tqdm(
         total=trainer.epochs,
@@ -59,6 +59,18 @@ def train(
 
     with bar:
         trainer.run(task, after)
+
+
+def _resume(trainer: Trainer, checkpoint: Path) -> None:
+    try:
+        state = load_state(checkpoint)
+    except FileNotFoundError:
+        return
+    except SafetensorError:
+        logger.warning("%s is damaged, so training starts anew.", checkpoint)
+        return
+    trainer.restore(state)
+    logger.info("Resuming after epoch %d, from %s.", len(trainer.progress.curve), checkpoint)
 
 
 def _describe(epoch: Epoch, metric: str) -> str:

@@ -37,7 +37,8 @@ class Cell:
     error: str | None = None
 
     def save(self, path: Path) -> None:
-        shutil.rmtree(path, ignore_errors=True)  # a damaged one
+        if not (path / _RESULT).exists():
+            shutil.rmtree(path, ignore_errors=True)  # a damaged one
         with whole_folder(path, replace_if_has=_RESULT) as draft:
             (draft / _RESULT).write_text(json.dumps(self.result), encoding="utf-8")
             self.per_user.to_parquet(draft / _PER_USER, index=False)
@@ -96,7 +97,7 @@ class Bench:
     def _here(self, configs: Mapping[Path, Config]) -> Iterator[tuple[Path, Cell]]:
         threads = self.threads or torch.get_num_threads()
         for path, config in configs.items():
-            yield path, run_cell(config.settings, self.split, threads)
+            yield path, run_cell(config.portable(), self.split, threads)
 
     def _on_cluster(self, configs: Mapping[Path, Config]) -> Iterator[tuple[Path, Cell]]:
         """Data and results travel through Ray, which runs a lost node's cells again elsewhere."""
@@ -108,7 +109,7 @@ class Bench:
             for path, config in configs.items():
                 needs = task_resources(threads, use_gpu=config["use_gpu"])
                 task: Any = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"])(run_cell)
-                pending[task.remote(config.settings, split, threads)] = path
+                pending[task.remote(config.portable(), split, threads)] = path
             while pending:
                 (ready,), _ = ray.wait(list(pending))
                 try:

@@ -13,7 +13,7 @@ from typing import Any
 from tqdm import tqdm
 
 from recbole_dcmgnn.engine.registry import plugin_models
-from recbole_dcmgnn.errors import InputError
+from recbole_dcmgnn.errors import explain
 
 # Loaded once by the fork server. The optimizers import `torch._dynamo` when first built.
 _PRELOADED = ["recbole_dcmgnn.experiments.cells", "recbole_dcmgnn.models.stock", "torch._dynamo"]
@@ -25,8 +25,7 @@ class Failure(Exception):
 
 def cause_of(error: BaseException) -> str:
     """One line on why a run failed."""
-    text = " ".join(str(error).split())
-    return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}".rstrip(": ")
+    return " ".join((explain(error) or f"{type(error).__name__}: {error}").split()).rstrip(":")
 
 
 def isolated(function: Callable[..., Any], *args: Any) -> Any:

@@ -40,7 +40,7 @@ def run_trials(search: Search, stack: ExitStack) -> None:
     threads = search.bench.threads or THREADS
     trainable = tune.with_parameters(
         _on_worker,
-        settings={**search.config.settings, "show_progress": False},
+        settings={**search.config.portable(), "show_progress": False},
         split=without_test(search.bench.split),
         threads=threads,
     )

@@ -6,6 +6,10 @@ from functools import cached_property
 import numpy as np
 
 MAX_BEHAVIORS = 32
+MAX_IDS = 250_000_000
+"""Of users, and of items. Their numbers must fit 28 bits."""
+MAX_EVENTS = 1_000_000_000
+"""Twice as many edges must fit a 32-bit index."""
 
 
 def pair_keys(users: np.ndarray, items: np.ndarray) -> np.ndarray:

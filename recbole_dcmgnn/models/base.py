@@ -37,6 +37,8 @@ class Model(GeneralRecommender):
     Settings: ClassVar[type[TrainingSettings]] = TrainingSettings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     search_space: ClassVar[SearchSpace] = {}
+    own_files: ClassVar[tuple[str, ...]] = ()
+    """The suffixes of further atomic files that the model reads."""
     input_type = InputType.PAIRWISE
 
     settings: Any

@@ -9,10 +9,19 @@ import torch
 from recbole.config import Config
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import GeneralRecommender
-from recbole.model.general_recommender import admmslim, itemknn, lightgcn, ngcf, pop, random
+from recbole.model.general_recommender import (
+    admmslim,
+    ease,
+    itemknn,
+    lightgcn,
+    ngcf,
+    pop,
+    random,
+)
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 from recbole_dcmgnn.graph.scores import CommonScores, Shortlist
 from recbole_dcmgnn.graph.sparse import normalized_adjacency
 
@@ -73,7 +82,19 @@ class ItemKNN(itemknn.ItemKNN):
         return self.full_sort_predict(interaction).gather(1, items).squeeze(1)
 
 
-class ADMMSLIM(admmslim.ADMMSLIM):
+class _ItemsSquared:
+    """Says beforehand what it needs to invert a dense matrix of items by items."""
+
+    @staticmethod
+    def least_floats(config: Config, graph: MultiplexGraph) -> int:
+        return 3 * graph.n_items**2
+
+
+class EASE(_ItemsSquared, ease.EASE):
+    pass
+
+
+class ADMMSLIM(_ItemsSquared, admmslim.ADMMSLIM):
     """Leaves out the noise that the stock class adds to scores, and that changes its metrics."""
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:

@@ -18,7 +18,7 @@ from recbole_dcmgnn.data.loading import split_log
 from recbole_dcmgnn.data.log import number_rows
 from recbole_dcmgnn.data.splits import Split
 from recbole_dcmgnn.engine.config import Config, gather
-from recbole_dcmgnn.engine.evaluation import Task, evaluate
+from recbole_dcmgnn.engine.evaluation import Task, check_lists_fit, evaluate
 from recbole_dcmgnn.engine.folder import Run, check_free
 from recbole_dcmgnn.engine.runner import Session, describe
 from recbole_dcmgnn.engine.settings import RunSettings
@@ -112,7 +112,8 @@ def _cut(config: Config, events: EventLog, *, resumable: bool) -> Session:
         else f"Only a pair's first {target} counts as an answer; --repeatable=true counts all."
     )
     logger.info("Repeat %s events: %s. %s", target, f"{n_repeats:,}", treatment)
-    return Session(config, split_log(log, config), resumable=resumable)
+    check_lists_fit(config, split := split_log(log, config))
+    return Session(config, split, resumable=resumable)
 
 
 def _measure(session: Session) -> Run:

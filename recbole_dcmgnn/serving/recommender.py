@@ -22,6 +22,7 @@ from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.graph.events import Events
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 from recbole_dcmgnn.graph.scores import CommonScores
+from recbole_dcmgnn.memory import check_fits
 from recbole_dcmgnn.models.base import Model
 from recbole_dcmgnn.serving.ids import Ids, Vocabulary, as_texts
 from recbole_dcmgnn.serving.ranker import Lists, Ranker
@@ -32,6 +33,7 @@ logger = logging.getLogger(__name__)
 
 Hide = Literal["target", "all", "none"]
 _ROWS_PER_BLOCK = 1 << 15
+_BYTES_PER_ROW = 28
 
 
 def load(path: str | Path) -> "Recommender":
@@ -86,6 +88,10 @@ class Recommender:
         popular items, and a column `source` then tells `popular` rows from the `model`'s.
         """
         serving = self if events is None else self.with_events(events)
+        n_users = len(serving.users.known if users is None else (users := as_texts(users)))
+        n_rows = n_users * serving._list_length(k)
+        cure = "Lower k, or take the lists in parts from `blocks`."
+        check_fits(n_rows * _BYTES_PER_ROW, f"A table of {n_rows:,} rows", cure)
         tables = list(
             serving.blocks(
                 users,
@@ -164,11 +170,14 @@ class Recommender:
         behaviors = {"target": self.graph.target, "all": None, "none": ()}
         return {hide: self.graph.matrix(each) for hide, each in behaviors.items()}
 
+    def _list_length(self, k: int) -> int:
+        if not isinstance(k, Integral) or k < 1:
+            raise InputError(f"k is {k!r}. Ask for a whole number of items, from 1 up.")
+        return min(int(k), self.graph.n_items)
+
     def _ranker(
         self, k: int, hide: Hide, allow: Ids | None, deny: Ids | None, explain: bool
     ) -> Ranker:
-        if not isinstance(k, Integral) or k < 1:
-            raise InputError(f"k is {k!r}. Ask for a whole number of items, from 1 up.")
         if hide not in get_args(Hide):
             raise unknown("choice of what to hide", hide, get_args(Hide))
         if explain:
@@ -185,7 +194,7 @@ class Recommender:
             self._popularity,
             self._hidden[hide],
             banned,
-            min(k, self.graph.n_items),
+            self._list_length(k),
             explain,
             self.run.config["eval_batch_size"],
         )

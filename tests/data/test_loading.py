@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from recbole_dcmgnn import Config, InputError, MultiBehaviorDataset
@@ -117,3 +118,17 @@ def test_the_committed_demo_set_is_the_generated_one():
     committed = load("demo", data_path=str(Path(__file__).parents[2] / "atomic_data"))
     assert committed.digest == load("demo").digest
     assert len(committed.log.events) == len(shop_log())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_row_of_an_atomic_file_becomes_one_event(write_dataset, seed):
+    rng, behaviors = np.random.default_rng(seed), ["view", "buy"]
+    ids = ["".join(rng.choice(list("07aé, \"'=.\\#"), rng.integers(1, 4))) for _ in range(30)]
+    rows = [
+        (*map(str, rng.choice([*ids, "NA", "[PAD]"], 2)), behaviors[n % 2], rng.random() * 2e9)
+        for n in range(rng.integers(2, 200))
+    ]
+    log = load_split(Config("Pop", write_dataset(rows), None, {"behaviors": behaviors})).log
+    user, item, behavior, time = log.events.columns().values()
+    found = zip(log.users[user], log.items[item], np.take(behaviors, behavior), time, strict=True)
+    assert sorted(found) == sorted(rows)

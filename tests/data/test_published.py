@@ -1,3 +1,4 @@
+import errno
 import functools
 import hashlib
 import http.server
@@ -93,3 +94,18 @@ def test_a_pickle_may_hold_only_arrays(served, tmp_path):
     (served / "file").write_bytes(pickle.dumps(Path("anything")))
     with pytest.raises(InputError, match="asks for pathlib"):
         published.Source("set", (1, 1), {"file": None}).unpickle("file", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"),
+    [(KeyboardInterrupt(), "^$"), (OSError(errno.ENOSPC, "full"), "No space left.*retail")],
+)
+def test_a_download_that_breaks_off_leaves_nothing(served, monkeypatch, fault, raised):
+    def half(self, address, path, _):
+        Path(path).write_bytes(b"half")
+        raise fault
+
+    monkeypatch.setattr("pooch.HTTPDownloader.__call__", half)
+    with pytest.raises(type(fault), match=raised):
+        load("retail")
+    assert not list(Path("atomic_data").iterdir())

@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +14,7 @@ from recbole_dcmgnn.data.synthetic import shop_log
 from recbole_dcmgnn.engine import training
 from recbole_dcmgnn.engine.folder import Run
 from recbole_dcmgnn.engine.runner import Session, prepare_split
+from recbole_dcmgnn.experiments.isolation import isolated
 
 SMALL = {"embedding_size": 8, "epochs": 2}
 
@@ -119,6 +122,40 @@ def test_an_interrupted_run_goes_on_by_itself(monkeypatch, caplog):
     assert "Resuming after epoch 2" in caplog.text
     assert weights_of("straight") == weights_of("resumed")
     assert not list(Path("saved/checkpoints").iterdir())
+
+
+def test_a_checkpoint_serves_neither_changed_data_nor_if_damaged(
+    write_dataset, monkeypatch, caplog
+):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    caplog.set_level("INFO", "recbole_dcmgnn")
+
+    def weights_after(log):
+        config = Config("DCMGNN", write_dataset(log), None, {**SMALL, "behaviors": "view,cart,buy"})
+        return Session(config, prepare_split(config), resumable=True).choose().model.state_dict()
+
+    first = weights_after(log := shop_log(60, 40))
+    (checkpoint,) = Path("saved/checkpoints").iterdir()
+    weights_after(log[1:])
+    checkpoint.write_bytes(checkpoint.read_bytes()[:-9])
+    torch.testing.assert_close(weights_after(log), first, rtol=0, atol=0)
+    assert "is damaged" in caplog.text
+    assert "Resuming" not in caplog.text
+
+
+def _run_with_checkpoints(folder):
+    os.chdir(folder)
+    training.CHECKPOINT_SECONDS = 0
+    return run("DCMGNN", "demo", config_dict={**SMALL, "epochs": 6})["output"]
+
+
+def test_the_same_run_twice_at_once_gives_two_equal_folders():
+    """Both make the data set, and both write and remove the same checkpoints."""
+    with ThreadPoolExecutor(2) as pool:
+        jobs = [pool.submit(isolated, _run_with_checkpoints, Path.cwd()) for _ in range(2)]
+    first, second = (job.result() for job in jobs)
+    assert first != second
+    assert weights_of(first) == weights_of(second)
 
 
 def test_a_saved_run_evaluates_alike_in_a_new_process_without_data_or_ray():

@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from recbole_dcmgnn.engine.runner import peak_bytes
 from recbole_dcmgnn.experiments.isolation import Failure, isolated
+from recbole_dcmgnn.memory import peak_bytes
 
 
 def test_a_peak_of_memory_is_the_calls_own():

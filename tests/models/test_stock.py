@@ -1,4 +1,5 @@
 import math
+from pathlib import Path
 
 import pytest
 import recbole.config
@@ -8,7 +9,7 @@ import torch
 from recbole.data.interaction import Interaction
 from recbole.model import general_recommender
 
-from recbole_dcmgnn import DCMGNN, Config, MultiBehaviorDataset, run
+from recbole_dcmgnn import DCMGNN, Config, InputError, MultiBehaviorDataset, run
 from recbole_dcmgnn.data.synthetic import shop_log
 from recbole_dcmgnn.engine.folder import Run
 from recbole_dcmgnn.engine.registry import stock_names
@@ -77,3 +78,25 @@ def test_dcmgnn_trains_with_nothing_but_stock_recbole(monkeypatch, dataset, sett
     trainer = recbole.trainer.Trainer(config, DCMGNN(config, train.dataset))
     trainer.fit(train, valid)
     assert trainer.evaluate(test)["recall@10"] > 3 * 10 / train.dataset.item_num
+
+
+class Payload:
+    def __reduce__(self):
+        return Path.touch, (Path("ran"),)
+
+
+@pytest.mark.parametrize(
+    ("model", "settings"),
+    [
+        ("LDiffRec", {"n_cate": 2}),
+        ("NAIS", {"pretrain_path": "weights"}),
+        ("NeuMF", {"use_pretrain": True, "mf_pretrain_path": "weights"}),
+        ("ConvNCF", {"train_method": "after_pretrain", "pre_model_path": "weights"}),
+        ("RaCT", {"train_stage": "finetune", "pre_model_path": "weights"}),
+    ],
+)
+def test_no_file_that_a_model_reads_can_run_code(model, settings):
+    torch.save(Payload(), "weights")
+    with pytest.raises(InputError, match=r"n_cate|more than weights"):
+        run(model, "demo", config_dict=settings)
+    assert not Path("ran").exists()

@@ -9,7 +9,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +18,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from recbole_dcmgnn.data.atomic import MAX_ROW_BYTES, ROW_TOO_LONG, parse_problem
 from recbole_dcmgnn.data.event_logs.options import LogOptions, matches
 from recbole_dcmgnn.errors import InputError
 
 _SEPARATORS = ",\t;| "
 _LINE_END = r"\r\n?|\n"
 _SAMPLE_LINES = 200
-_BLOCK_BYTES = 1 << 22
+
+python_csv.field_size_limit(max(python_csv.field_size_limit(), MAX_ROW_BYTES))
 
 
 class DelimitedFile:
@@ -37,7 +38,11 @@ class DelimitedFile:
         self.path, self.name, self.options, self.n_malformed = path, str(path), options, 0
         with self._open() as stream:
             text = io.TextIOWrapper(stream, encoding=options.encoding)
-            lines = [line.removeprefix("\ufeff") for line in islice(text, _SAMPLE_LINES)]
+            lines = []
+            while len(lines) < _SAMPLE_LINES and (line := text.readline(MAX_ROW_BYTES + 1)):
+                if len(line) > MAX_ROW_BYTES:
+                    raise InputError(f"{path}, line {len(lines) + 1}: {ROW_TOO_LONG}.")
+                lines.append(line.removeprefix("\ufeff"))
         if not "".join(lines).strip():
             raise InputError(f"{path} is empty.")
         samples = {sep: self._cells(lines, sep) for sep in options.separator or _SEPARATORS}
@@ -144,7 +149,7 @@ class DelimitedFile:
                 column_names=names,
                 skip_rows=self.skipped,
                 use_threads=threads,
-                block_size=_BLOCK_BYTES,
+                block_size=MAX_ROW_BYTES,
                 encoding=self.options.encoding,
             ),
             csv.ParseOptions(
@@ -172,8 +177,8 @@ class DelimitedFile:
                     "its encoding, as in --encoding=cp1252 or --encoding=utf-16."
                 ) from None
             raise InputError(
-                f"Cannot parse {self.path}: {error}. If a quote is never closed, mend it or "
-                "pass --quoting=false."
+                f"Cannot parse {self.path}: {parse_problem(error)}. If a quote is never closed, "
+                "mend it or pass --quoting=false."
             ) from None
         except (OSError, EOFError, lzma.LZMAError, zlib.error, zipfile.BadZipFile) as error:
             raise InputError(f"Cannot read {self.path}: {error}") from None

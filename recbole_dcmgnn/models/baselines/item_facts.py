@@ -14,6 +14,7 @@ from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 
 logger = logging.getLogger(__name__)
 
+FACT_FILES = ("kg", "link")
 _BLOCK_ITEMS = 1024
 
 
@@ -21,7 +22,7 @@ def item_facts(
     folder: Path, item_ids: Sequence[str], graph: MultiplexGraph, limit: int, min_users: int
 ) -> np.ndarray:
     """`2 x items x limit`: the relation and the tail of each item's facts. Both count from 1."""
-    kg, link = (folder / f"{folder.name}.{suffix}" for suffix in ("kg", "link"))
+    kg, link = (folder / f"{folder.name}.{suffix}" for suffix in FACT_FILES)
     if kg.exists() != link.exists():
         raise InputError(f"KMCLR needs both {kg} and {link}, or neither. Add or remove one.")
     if kg.exists():

@@ -20,7 +20,7 @@ from recbole_dcmgnn.models.baselines.behavior_contrast import (
     BehaviorContrast,
     BehaviorContrastSettings,
 )
-from recbole_dcmgnn.models.baselines.item_facts import item_facts
+from recbole_dcmgnn.models.baselines.item_facts import FACT_FILES, item_facts
 from recbole_dcmgnn.models.baselines.item_knowledge import ItemKnowledge
 from recbole_dcmgnn.models.baselines.parts import descend, squares, triple_bpr
 from recbole_dcmgnn.models.settings import Probability
@@ -59,6 +59,7 @@ class KMCLR(BehaviorContrast):
         "kept facts train the tables. Edges are weighed by a sigmoid, and graphs are normalized."
     )
     Settings = KMCLRSettings
+    own_files = FACT_FILES
     search_space = {
         "learning_rate": {"loguniform": [3e-4, 1e-2]},
         "knowledge_share": {"uniform": [0.05, 0.5]},

@@ -5,16 +5,22 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from recbole_dcmgnn.errors import check_limit
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.models.dcmgnn.patterns import FEWER_PATTERNS
+
+MAX_CHAINS = 2048
 
 
 def find_chains(graph: MultiplexGraph, order: Sequence[int]) -> dict[int, list[int]]:
     """For each occurring pattern with the target and another behavior: its behaviors, in order."""
-    return {
+    chains = {
         mask: [b for b in order if mask >> b & 1]
         for mask in graph.patterns.tolist()
         if mask >> graph.target & 1 and mask.bit_count() > 1
     }
+    check_limit(len(chains), MAX_CHAINS, "relation chains", FEWER_PATTERNS)
+    return chains
 
 
 class RelationChains(nn.Module):

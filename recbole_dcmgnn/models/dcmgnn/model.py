@@ -7,8 +7,10 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+from recbole_dcmgnn.graph.events import MAX_BEHAVIORS
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
 from recbole_dcmgnn.models.base import EmbeddingModel, Losses
+from recbole_dcmgnn.models.dcmgnn.chains import find_chains
 from recbole_dcmgnn.models.dcmgnn.explain import Explainer
 from recbole_dcmgnn.models.dcmgnn.network import Network
 from recbole_dcmgnn.models.dcmgnn.objective import Batch, Objective
@@ -34,6 +36,15 @@ class DCMGNN(EmbeddingModel):
         super().__init__(config, dataset)
         self.network = Network(self.graph, self.settings, self.device)
         self.objective = Objective(self.graph, self.settings, self.device)
+
+    @staticmethod
+    def least_floats(config: Config, graph: MultiplexGraph) -> int:
+        """What a step holds at once: tables of all nodes, pattern counts, and chain matrices."""
+        width, n_tables = config["embedding_size"], 14 + len(graph.behaviors) + config["n_layers"]
+        chains = {} if config["ablation"] == "R" else find_chains(graph, range(MAX_BEHAVIORS))
+        n_patterns = 0 if config["ablation"] == "E" else len(graph.patterns)
+        n_matrices = 2 * sum(len(chain) - 1 for chain in chains.values())
+        return graph.n_nodes * (n_tables * width + 4 * n_patterns) + 5 * n_matrices * width**2
 
     def losses(self, batch: Interaction) -> Losses:
         negatives = batch[self.NEG_ITEM_ID] if self.settings.loss == "bpr" else None

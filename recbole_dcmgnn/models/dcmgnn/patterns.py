@@ -6,8 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from recbole_dcmgnn.errors import check_limit
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph, bipartite, normalize
 from recbole_dcmgnn.graph.sparse import Operator, SparseMatrix
+
+MAX_PATTERNS = 4096
+FEWER_PATTERNS = "List fewer behaviors, or use PatternRank, which has no such limit."
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,7 @@ class PatternEncoder(nn.Module):
         super().__init__()
         self.n_layers, self.device = n_layers, device
         self.patterns = graph.patterns
+        check_limit(len(self.patterns), MAX_PATTERNS, "behavior patterns", FEWER_PATTERNS)
         self.local_logits = nn.Parameter(torch.zeros(len(self.patterns)))
         self.global_logits = nn.Parameter(torch.zeros(len(self.patterns)))
         self.bind(graph)

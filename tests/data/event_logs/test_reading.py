@@ -1,5 +1,7 @@
 import bz2
+import csv
 import gzip
+import io
 import lzma
 import zipfile
 from pathlib import Path
@@ -140,7 +142,7 @@ def test_minimum_counts_hold_together():
 @pytest.mark.parametrize("block", [256, 1 << 20])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_unusable_rows_are_kept_with_their_true_lines(block, end, monkeypatch, caplog):
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(delimited, "MAX_ROW_BYTES", block)
     bad = {
         "a,b,buy": "wrong number of cells",
         ",b,buy,1,": "no user ID",
@@ -201,3 +203,24 @@ def test_a_stray_quote_cannot_swallow_rows_unnoticed():
 def test_a_mistake_names_its_cure(content, options, message):
     with pytest.raises(InputError, match=message):
         read(content, **options)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_every_row_is_read_as_typed_or_kept_with_its_line(seed):
+    """Python's own writer makes the file, with odd IDs and now and then a broken row."""
+    rng, text, sound, broken = np.random.default_rng(seed), io.StringIO(), [], []
+    dialect = {"delimiter": rng.choice(list(",;\t|")), "lineterminator": rng.choice(["\n", "\r\n"])}
+    writer = csv.writer(text, **dialect, quoting=int(rng.integers(2)))
+    writer.writerow(["who", "what", "did", "at", "note"])
+    for n in range(rng.integers(20, 400)):
+        ids = ("".join(rng.choice(list("07aé,;|\"'=.\\#"), rng.integers(1, 4))) for _ in range(2))
+        row = [*ids, "buy" if n == 0 else str(rng.choice(["view", "buy"])), int(rng.integers(999))]
+        fault = rng.integers(40) if n else -1
+        if fault in range(5):
+            row[fault : fault + 1] = ["one cell too many"] if fault == 4 else [""]
+            broken.append(text.getvalue().count("\n") + 1)
+        else:
+            sound.append(tuple(row))
+        writer.writerow([*row, "two\nlines" if fault > 37 else ""])
+    assert read(text.getvalue(), max_unusable=0.9) == sound
+    assert (side_file()["line"].tolist() if Path("saved").exists() else []) == broken

@@ -1,9 +1,11 @@
+import contextlib
 import shutil
 from pathlib import Path
 
 import pytest
 import torch
 
+from recbole_dcmgnn.engine.config import Config
 from recbole_dcmgnn.engine.folder import Run
 from recbole_dcmgnn.engine.runner import run
 from recbole_dcmgnn.errors import InputError
@@ -65,3 +67,15 @@ def test_without_files_the_facts_are_co_occurrences(trainer_of, monkeypatch):
 def test_no_facts_is_a_warning(trainer_of, caplog):
     assert not facts_of(trainer_of("KMCLR", min_common_users=99)).any()
     assert "KMCLR has 0 facts" in caplog.text
+
+
+def test_changed_facts_meet_no_kept_result_and_no_node_goes_without_them(write_knowledge):
+    config = Config("KMCLR", write_knowledge(kg=KG, link=LINK))
+    before, sent = config.fingerprint(), config.portable()
+    Path("elsewhere").mkdir()
+    with contextlib.chdir("elsewhere"):
+        assert Config(config_dict=sent).fingerprint() == before
+    write_knowledge(kg=KG + "a\tby\tz\n")
+    assert config.fingerprint() != before
+    with pytest.raises(InputError, match=r"Every node needs own\.kg, own\.link"):
+        Config(config_dict=sent)

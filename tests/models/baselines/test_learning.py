@@ -73,6 +73,7 @@ def test_pretraining_counts_as_training_and_gets_half_the_time(trainer_of, name,
     trainer_module.time.perf_counter = itertools.count().__next__
     table = trained(capped).table
     assert capped.progress.train_seconds == 7
+    assert capped.progress.cut_short
     assert torch.equal(table, trained(trainer_of(name, pretrain_steps=5)).table)
     assert not torch.equal(table, trained(trainer_of(name, pretrain_steps=4)).table)
 

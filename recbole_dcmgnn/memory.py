@@ -1,0 +1,41 @@
+"""How much memory there is and has been used, and the refusal of work that cannot fit."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from recbole_dcmgnn.errors import InputError
+
+if sys.platform != "win32":
+    import resource
+
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+def most_bytes() -> int:
+    """The machine's memory, or less where a container or `ulimit -v` says so."""
+    limits = [psutil.virtual_memory().total + psutil.swap_memory().total]
+    with suppress(OSError, ValueError):  # no container, or `max`
+        limits.append(int(_CONTAINER_LIMIT.read_text()))
+    if sys.platform != "win32":
+        limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
+    return min(limit for limit in limits if limit > 0)
+
+
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
+
+
+def check_fits(least_bytes: int, what: str, cure: str) -> None:
+    """Refuse now what would otherwise be killed later. The estimate must err on the low side."""
+    if least_bytes > (most := most_bytes()):
+        raise InputError(
+            f"{what} needs at least {least_bytes / 2**30:,.1f} GiB of memory, and there are "
+            f"{most / 2**30:,.1f} GiB. {cure}"
+        )
