@@ -47,7 +47,7 @@ class Clipping(StrictSettings):
     """RecBole's `clip_grad_norm`."""
 
     max_norm: PositiveFloat
-    norm_type: PositiveFloat = 2
+    norm_type: PositiveFloat = 2.0
 
 
 class TrainingSettings(StrictSettings):
