@@ -11,15 +11,25 @@ from torch import Tensor, nn
 from recbole_dcmgnn.graph.contrast import mean_info_nce
 from recbole_dcmgnn.graph.losses import dot, take
 from recbole_dcmgnn.graph.propagation import total
+from recbole_dcmgnn.graph.sampling import ItemSampler
 from recbole_dcmgnn.models.base import Losses
-from recbole_dcmgnn.models.baselines.parts import Baseline, PairSettings, first_is_positive, xavier
+from recbole_dcmgnn.models.baselines.loaders import PairLoader
+from recbole_dcmgnn.models.baselines.parts import (
+    Baseline,
+    SelfSamplingSettings,
+    first_is_positive,
+    xavier,
+)
 from recbole_dcmgnn.models.dcmgnn.patterns import PatternEncoder
 
 
-class BPHGNNSettings(PairSettings):
+class BPHGNNSettings(SelfSamplingSettings):
     n_layers: PositiveInt = 2
     contrast_weight: NonNegativeFloat = 1e-4
+    contrast_pairs: PositiveInt = 1024
+    """The contrast runs among the nodes of this many of a batch's pairs."""
     temperature: PositiveFloat = 0.1
+    train_batch_size: PositiveInt | None = 32_768
     learning_rate: PositiveFloat = 5e-3
     epochs: PositiveInt = 100
 
@@ -37,6 +47,7 @@ class BPHGNN(Baseline):
 
     Breadth: the last of the layers `Y <- normalize(C C^T) Y W'`, where `C_vp` is `b_p` times the
     number of node `v`'s pairs with pattern `p`. `F` is the mean of depth and breadth.
+    Every pair is a link to predict, whatever its behaviors.
     """
 
     name = "BPHGNN"
@@ -50,6 +61,7 @@ class BPHGNN(Baseline):
         "No weight decay, which would shrink the table to nothing."
     )
     Settings = BPHGNNSettings
+    Loader = PairLoader
     search_space = {
         "learning_rate": {"loguniform": [1e-3, 3e-2]},
         "weight_decay": {"choice": [0.0, 1e-8, 1e-6]},
@@ -64,6 +76,7 @@ class BPHGNN(Baseline):
         for weights in self.patterns.parameters():
             nn.init.ones_(weights)
         nn.init.normal_(self.table)
+        self.pairs = ItemSampler(self.graph.matrix())
         self.depth_maps = xavier(n_layers, self.width, self.width)
         self.breadth_maps = xavier(n_layers, self.width, self.width)
 
@@ -80,9 +93,10 @@ class BPHGNN(Baseline):
         return total(self.views()) / 2
 
     def losses(self, batch: Interaction) -> Losses:
-        settings, triples, (depth, breadth) = self.settings, self.triples(batch), self.views()
+        settings, (depth, breadth) = self.settings, self.views()
+        triples = self.with_negatives(batch, self.pairs, 1)
         users, items = take((depth + breadth) / 2, triples).split([1, 2])
-        nodes = triples[:2].unique()
+        nodes = triples[:2, : settings.contrast_pairs].unique()
         contrast = mean_info_nce(take(depth, nodes), take(breadth, nodes), settings.temperature)
         return {
             "ranking": first_is_positive(dot(users, items)).mean(),

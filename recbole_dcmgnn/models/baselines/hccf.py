@@ -23,6 +23,8 @@ from recbole_dcmgnn.models.settings import Probability
 class HCCFSettings(SingleBehaviorSettings, PairSettings):
     embedding_size: PositiveInt = 32
     n_hyperedges: PositiveInt = 128
+    membership_scale: PositiveFloat | None = None
+    """The authors' form for sparse data: `H` is this multiple of `E`, and `W` is not used."""
     dropout: Probability = 0.5
     contrast_weight: NonNegativeFloat = 0.2
     temperature: PositiveFloat = 0.1
@@ -51,10 +53,16 @@ class HCCF(SingleBehaviorBaseline):
         self.edges = self.adjacency(self.seen)
         self.hyperedges = xavier(2, self.width, self.settings.n_hyperedges)
 
+    def members(self) -> list[Tensor]:
+        """`H`, for the users and for the items."""
+        if scale := self.settings.membership_scale:
+            return [scale * side for side in self.sides(self.table)]
+        return [e @ w for e, w in zip(self.sides(self.table), self.hyperedges, strict=True)]
+
     def layers(self) -> tuple[Tensor, list[tuple[Tensor, Tensor]]]:
         """`F`, and the local and the global part of each layer."""
         rate, layers, parts = self.settings.dropout, [self.table], []
-        members = [e @ w for e, w in zip(self.sides(self.table), self.hyperedges, strict=True)]
+        members = self.members()
         for _ in range(self.settings.n_layers):
             local = drop_edges(self.edges, rate, self.training) @ layers[-1]
             kept = (dropout(side, rate, self.training) for side in members)

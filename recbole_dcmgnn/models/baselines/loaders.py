@@ -51,6 +51,13 @@ class UserLoader(RowLoader):
         return (np.unique(graph.user),)
 
 
+class PairLoader(RowLoader):
+    """Every pair once, whatever its behaviors."""
+
+    def columns(self, graph: MultiplexGraph) -> tuple[np.ndarray, ...]:
+        return graph.user, graph.item
+
+
 class EventLoader(RowLoader):
     """Every pair, once for each behavior that it shows."""
 

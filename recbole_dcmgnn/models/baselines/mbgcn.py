@@ -31,6 +31,8 @@ class MBGCNSettings(PretrainingSettings, PairSettings):
     epochs: PositiveInt = 400
     stopping_step: NonNegativeInt = 50
     pretrain_reg_weight: NonNegativeFloat = 1e-2
+    pretrain_merged: bool = False
+    """Pre-train on the pairs of all behaviors, instead of the target's."""
 
 
 class MBGCN(Baseline):
@@ -72,7 +74,8 @@ class MBGCN(Baseline):
 
     def pretrain(self, has_time: Callable[[], bool]) -> None:
         """Start from matrix factorization, with its rows scaled to length one."""
-        settings, pairs = self.settings, ItemSampler(self.graph.matrix(self.graph.target))
+        settings, graph = self.settings, self.graph
+        pairs = ItemSampler(graph.matrix(None if settings.pretrain_merged else graph.target))
         self.fit_table(nn.Identity(), pairs, has_time, settings.pretrain_reg_weight)
         self.table.data.copy_(unit(self.table.data))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
@@ -22,6 +22,7 @@ from recbole_dcmgnn.models.baselines.parts import (
 
 
 class NMTRSettings(SelfSamplingSettings):
+    reg_weight: NonNegativeFloat = 1e-4
     n_negatives: PositiveInt = 4
     target_weight: PositiveFloat = 1.0
     """The weight of the target's loss, relative to that of each other behavior."""

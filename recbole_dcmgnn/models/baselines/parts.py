@@ -27,7 +27,6 @@ from recbole_dcmgnn.models.settings import NegativeSampling, TrainingSettings
 
 class TableSettings(TrainingSettings):
     embedding_size: PositiveInt = 64
-    reg_weight: NonNegativeFloat = 1e-4
     train_batch_size: PositiveInt | None = 4096
 
 
@@ -46,6 +45,7 @@ class SelfSamplingSettings(TableSettings):
 class PretrainingSettings(TableSettings):
     """For models that call `fit_table`."""
 
+    reg_weight: NonNegativeFloat = 1e-4
     pretrain_steps: NonNegativeInt = 1000
     pretrain_batch_size: PositiveInt = 2048
     pretrain_learning_rate: PositiveFloat = 1e-2
@@ -167,6 +167,11 @@ class Baseline(EmbeddingModel):
         chosen = chosen.repeat(np.minimum(sampler.n_present[chosen], limit))
         return self.nodes(chosen, sampler.present(chosen), (avoid or sampler).absent(chosen))
 
+    def row_squares(self, nodes: Tensor) -> Tensor:
+        """The sum of squares of these rows of `E`, each as often as it is named."""
+        counts = torch.bincount(nodes.flatten(), minlength=len(self.table)).to(self.table)
+        return counts @ self.table.square().sum(dim=1)
+
     def frobenius(self) -> Tensor:
         """`|E_users| / users + |E_items| / items`, with norms that are not squared."""
         return total(side.norm() / len(side) for side in self.sides(self.table))
@@ -188,7 +193,7 @@ class Baseline(EmbeddingModel):
             users = pairs.users[rows]
             triples = self.nodes(users, pairs.items[rows], pairs.absent(users))
             ranking = triple_bpr(take(encode(self.table), triples)).mean()
-            descend(optimizer, ranking + reg_weight * squares([take(self.table, triples)]) / size)
+            descend(optimizer, ranking + reg_weight * self.row_squares(triples) / size)
 
 
 class SingleBehaviorBaseline(Baseline):

@@ -1,33 +1,37 @@
 """R-GCN: a graph convolution with one matrix per relation."""
 
-from pydantic import NonNegativeInt, PositiveInt
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from recbole.data.interaction import Interaction
-from torch import Tensor
+from torch import Tensor, nn
 
-from recbole_dcmgnn.graph.losses import take
+from recbole_dcmgnn.graph.losses import dot, take
 from recbole_dcmgnn.graph.multiplex import bipartite, normalize
 from recbole_dcmgnn.graph.propagation import dropout, total
 from recbole_dcmgnn.models.base import Losses
+from recbole_dcmgnn.models.baselines.loaders import BEHAVIOR, EventLoader
 from recbole_dcmgnn.models.baselines.parts import (
     Baseline,
-    PairSettings,
-    squares,
-    triple_bpr,
+    SelfSamplingSettings,
+    first_is_positive,
     xavier,
 )
 from recbole_dcmgnn.models.settings import Probability
 
 
-class RGCNSettings(PairSettings):
+class RGCNSettings(SelfSamplingSettings):
     n_layers: PositiveInt = 2
     dropout: Probability = 0.1
-    stopping_step: NonNegativeInt = 30
+    reg_weight: NonNegativeFloat = 1e-4
+    learning_rate: PositiveFloat = 1e-2
+    train_batch_size: PositiveInt | None = 32_768
 
 
 class RGCN(Baseline):
     """A layer is `X <- X W_0 + sum_b M_b X W_b`, with a ReLU between layers. `F` is the last.
 
     `M_b` averages a node's neighbors under `b`. Each behavior is two relations, one per direction.
+    Every behavior is a link to predict, with DistMult's score `(F_u * r_b) . F_i`.
     """
 
     name = "RGCN"
@@ -35,10 +39,14 @@ class RGCN(Baseline):
         "Schlichtkrull et al., Modeling Relational Data with Graph Convolutional Networks, "
         "ESWC 2018"
     )
-    departures = "Adapted to ranking: a dot product and BPR, with defaults of our choice."
+    departures = (
+        "Batches replace full passes, and dropout of features that of edges. Only items are "
+        "corrupted, and the penalty is on the table's rows. Width 64."
+    )
     Settings = RGCNSettings
+    Loader = EventLoader
     search_space = {
-        "learning_rate": {"loguniform": [3e-4, 1e-2]},
+        "learning_rate": {"loguniform": [1e-3, 3e-2]},
         "reg_weight": {"loguniform": [1e-5, 1e-1]},
         "dropout": {"uniform": [0, 0.5]},
         "n_layers": {"choice": [1, 2]},
@@ -50,8 +58,10 @@ class RGCN(Baseline):
         self.means = [self.operator(normalize(each, rows=1, columns=0)) for each in links]
         self.own_maps = xavier(depth, width, width)
         self.relation_maps = xavier(depth, len(self.behaviors), 2, width, width)
+        self.relations = nn.Parameter(torch.ones(len(self.behaviors), width))
+        self.pairs = self.samplers()
 
-    def embed(self) -> Tensor:
+    def forward(self) -> Tensor:
         layer = self.table
         for depth, (own, maps) in enumerate(zip(self.own_maps, self.relation_maps, strict=True)):
             if depth:
@@ -60,9 +70,19 @@ class RGCN(Baseline):
             layer = total([layer @ own, *messages])
         return layer
 
+    def embed(self) -> Tensor:
+        users, items = self.sides(self())
+        return torch.cat([users * self.relations[self.graph.target], items])
+
     def losses(self, batch: Interaction) -> Losses:
-        triples = self.triples(batch)
+        links = [
+            self.with_negatives(batch[batch[BEHAVIOR] == b], pairs, 1)
+            for b, pairs in enumerate(self.pairs)
+        ]
+        triples, sizes = torch.cat(links, dim=1), [each.shape[1] for each in links]
+        users, items = take(self(), triples).split([1, 2])
+        queries = torch.cat(list(map(torch.mul, users[0].split(sizes), self.relations)))
         return {
-            "ranking": triple_bpr(take(self.embed(), triples)).mean(),
-            "penalty": self.settings.reg_weight * squares([take(self.table, triples)]) / len(batch),
+            "ranking": first_is_positive(dot(queries, items)).mean(),
+            "penalty": self.settings.reg_weight * self.row_squares(triples) / len(batch),
         }

@@ -17,6 +17,7 @@ from recbole_dcmgnn.models.settings import Listed
 
 
 class SMBRecSettings(SelfSamplingSettings):
+    reg_weight: NonNegativeFloat = 1e-4
     n_layers: PositiveInt = 3
     n_negatives: PositiveInt = 5
     contrast_weight: NonNegativeFloat = 0.2
