@@ -71,7 +71,10 @@ pathlib.Path("seconds").write_text(str(time.perf_counter() - start))
 
 def tenfold_log() -> pd.DataFrame:
     """With a long tail, a user of 50,000 events, and an item that half of all users have seen."""
-    log, rng = shop_log(150_000, 120_000, 48, n_tastes=100), np.random.default_rng(1)
+    rng = np.random.default_rng(1)
+    log = shop_log(150_000, 120_000, 62, n_tastes=100).drop_duplicates(["user", "item", "behavior"])
+    counts = {"view": 8_500_000, "cart": 1_800_000, "buy": 920_000}
+    log = pd.concat(log[log["behavior"] == b].sample(n, random_state=rng) for b, n in counts.items())
     crawler = log.sample(50_000, random_state=rng).assign(user="u0")
     crowd = log.drop_duplicates("user").sample(frac=0.5, random_state=rng)
     return pd.concat([log, crawler, crowd.assign(item="i0", behavior="view")])

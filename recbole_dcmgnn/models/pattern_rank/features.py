@@ -90,9 +90,10 @@ class Features:
         n_items, (pairs, rows) = self.graph.n_items, self.history(users)
         items, each = self.graph.item[pairs], np.arange(len(users) + 1)
         weights = self.statistics.sources[pairs].sum(axis=1)
-        indptr = np.searchsorted(rows, each).astype(np.int32)
-        own = sp.csr_array((weights, items, indptr), shape=(len(users), n_items))
-        near = top_product(own, self.similar[0].neighbors, self.settings.n_similar)
+        indptr, shape = np.searchsorted(rows, each).astype(np.int32), (len(users), len(pairs))
+        own = sp.csr_array((weights, np.arange(len(pairs), dtype=np.int32), indptr), shape)
+        # Only the rows that are needed, as the product starts by copying its operands.
+        near = top_product(own, self.similar[0].neighbors[items], self.settings.n_similar)
         suggested = np.repeat(each[:-1] * n_items, np.diff(near.indptr)) + near.indices[: near.nnz]
         popular = each[:-1, None] * n_items + self.popular[self.seasons.of_user[users]]
         cells = np.sort(np.append(suggested, popular))
