@@ -77,7 +77,10 @@ class Run:
         split = Split(log, Rule(**ids["rule"]), *flags)
         rows = split.known if result["refit"] else split.train
         model = build_model(config, MultiBehaviorDataset(config, split).training(rows))
-        model.load_state_dict(load_state(path / "weights.safetensors"))
+        weights = load_state(path / "weights.safetensors")
+        if weights.keys() != model.state_dict().keys():
+            raise InputError(f"The weights in {path} are not those of {result['model']}.")
+        model.load_state_dict(weights)
         return Run(config, split, model, result, _read(path / "curve.json"))
 
 

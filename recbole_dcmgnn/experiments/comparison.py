@@ -171,6 +171,7 @@ def _figures(cell: Cell) -> dict[str, Any]:
     return figures | {
         "seconds": sum(seconds.values()),
         **{f"{stage}_seconds": seconds[stage] for stage in ("train", "validate", "evaluate")},
+        "epoch_seconds": np.median(np.diff([0, *(epoch["seconds"] for epoch in result["curve"])])),
         **{key: result[key] for key in ("peak_mib", "threads", "epochs", "stopped_by")},
     }
 

@@ -137,6 +137,7 @@ def _cost(comparison: Comparison) -> View:
     table = comparison.table
     columns = {
         "Train (s)": shown(table["train_seconds"], ",.1f"),
+        "Epoch (s)": shown(table["epoch_seconds"], ",.1f"),
         "Validate (s)": shown(table["validate_seconds"], ",.1f"),
         "Test (s)": shown(table["evaluate_seconds"], ",.1f"),
         "Peak (MiB)": shown(table["peak_mib"], ",.0f"),

@@ -65,6 +65,7 @@ def test_rows_are_ranked_and_marked(board):
     assert table["status"].iloc[-1] == "failed" and "not finite" in table["error"]["Broken"]
     assert table["cut_short"][lambda count: count > 0].to_dict() == {"Capped": 2}
     assert table["tuning"]["Capped"] == "by grid"
+    assert 0 < table["epoch_seconds"]["Capped"] <= table["train_seconds"]["Capped"]
     assert {"Capped *", "Broken (failed)"} < set(report.views[0].columns["Model"])
 
 

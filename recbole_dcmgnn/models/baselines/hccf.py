@@ -39,13 +39,15 @@ class HCCF(SingleBehaviorBaseline):
     name = "HCCF"
     citation = "Xia et al., Hypergraph Contrastive Collaborative Filtering, SIGIR 2022"
     departures = (
-        "Follows the authors' PyTorch version: BPR, and no activation or hypergraph layers."
+        "Follows the authors' PyTorch version: BPR, and no activation or hypergraph layers. "
+        "`membership_scale` gives their form for sparse data."
     )
     Settings = HCCFSettings
     search_space = {
         "learning_rate": {"loguniform": [3e-4, 1e-2]},
         "contrast_weight": {"loguniform": [1e-3, 0.5]},
         "temperature": {"loguniform": [0.1, 1]},
+        "membership_scale": {"choice": [None, 0.1]},
         "dropout": {"choice": [0.0, 0.25, 0.5]},
     }
 

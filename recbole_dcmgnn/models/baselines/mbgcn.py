@@ -49,7 +49,7 @@ class MBGCN(Baseline):
     )
     departures = (
         "Follows the authors' code, which does not say how its item graphs are made: "
-        "ours count co-occurrences."
+        "ours count co-occurrences. `pretrain_merged` is our addition."
     )
     Settings = MBGCNSettings
     search_space = {

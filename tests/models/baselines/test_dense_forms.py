@@ -56,6 +56,31 @@ def test_hccf_hypergraph(model_of):
     assert_same(model.embed()[real], dense[real], model.table, model.hyperedges)
 
 
+def test_hccf_for_sparse_data(model_of):
+    model = model_of("HCCF", membership_scale=3, n_layers=1)
+    hyper = torch.block_diag(*(9 * side @ side.T for side in model.sides(model.table)))
+    dense = model.table + (normalized(square(block(model, 2))) + hyper) @ model.table
+    assert_same(model.embed(), dense, model.table)
+
+
+def test_rgcn_scores_with_the_targets_relation(model_of):
+    model = model_of("RGCN", n_layers=1)
+    torch.nn.init.normal_(model.relations)
+    users, items = model.sides(model.table)
+    of_users, of_items = users @ model.own_maps[0], items @ model.own_maps[0]
+    for b, (to_users, to_items) in enumerate(model.relation_maps[0]):
+        of_users = of_users + by_row_sums(block(model, b)) @ items @ to_users
+        of_items = of_items + by_row_sums(block(model, b).T) @ users @ to_items
+    ours = model.sides(model.embed())
+    dense = of_users @ model.relations[2].diag() @ of_items.T
+    assert_same(ours[0] @ ours[1].T, dense, *model.parameters())
+
+
+def test_row_squares_count_repeats(model_of):
+    model, nodes = model_of("RGCN"), torch.tensor([[3, 1, 3], [7, 3, 20]])
+    assert_same(model.row_squares(nodes), model.table[nodes].square().sum(), model.table)
+
+
 def test_dccf_adaptive_mask(model_of):
     model = model_of("DCCF")
     guide = torch.randn_like(model.table, requires_grad=True)

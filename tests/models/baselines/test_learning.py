@@ -1,6 +1,8 @@
 """Every loss reaches what it should train, and every model sees the behaviors that it claims to."""
 
+import inspect
 import itertools
+import re
 
 import pytest
 import torch
@@ -8,6 +10,7 @@ import torch
 from recbole_dcmgnn.engine import trainer as trainer_module
 from recbole_dcmgnn.engine.registry import plugin_models
 from recbole_dcmgnn.models.baselines.parts import Baseline
+from recbole_dcmgnn.models.settings import TrainingSettings
 
 BASELINES = {name: model for name, model in plugin_models().items() if issubclass(model, Baseline)}
 OWN_STAGES = {"CML": ("weigher.",), "KMCLR": ("users", "knowledge.")}
@@ -35,6 +38,29 @@ def test_the_ranking_loss_reaches_every_parameter(trainer_of, name):
         else:
             assert weights.grad.isfinite().all(), key
             assert weights.grad.any(), key
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_no_setting_goes_unread(name):
+    """A setting that the trainer does not know must occur in the model's code."""
+    model, common = BASELINES[name], TrainingSettings.model_fields
+    owners = [*model.__mro__[: model.__mro__.index(Baseline)], getattr(model, "Loader", model)]
+    code = "".join(map(inspect.getsource, owners))
+    shared = {"embedding_size", "pretrain_steps", "pretrain_batch_size", "pretrain_learning_rate"}
+    for key in model.Settings.model_fields.keys() - common.keys() - shared:
+        assert re.search(rf"""(settings\.|config\["){key}\b""", code), key
+
+
+def test_mbgcn_can_pretrain_on_every_behavior(trainer_of, tiny_rows):
+    def table(rows, **settings):
+        model = trainer_of("MBGCN", rows, **settings).model
+        model.pretrain(lambda: True)
+        return model.table
+
+    as_target = [(u, i, b if b == "other" else "buy") for u, i, b in tiny_rows]
+    merged = table(tiny_rows, pretrain_merged=True)
+    assert torch.equal(merged, table([*as_target, tiny_rows[1], tiny_rows[-4]]))
+    assert not torch.equal(merged, table(tiny_rows))
 
 
 @pytest.mark.parametrize("name", OWN_STAGES)
