@@ -34,8 +34,8 @@ JOBS = {
     ),
     "inspect": ("inspect -d shop", None),
     "train": (
-        "train -d shop --epochs=1 --refit=false --output=out",
-        "run('DCMGNN', 'shop', config_dict=dict(epochs=1, refit=False), output='out')",
+        "train -d shop --epochs=1 --valid_users=1000 --output=out",
+        "run('DCMGNN', 'shop', config_dict=dict(epochs=1, valid_users=1000), output='out')",
     ),
     "fit": (
         "fit log.csv --output=run --overwrite {log}",
@@ -56,7 +56,7 @@ JOBS = {
         "tune('History', 'shop', trials=4, output='out')",
     ),
 }
-"""A command and the same in Python. `train` is one epoch of DCMGNN with validation and the test.
+"""A command and the same in Python. `train` is one epoch of DCMGNN, and a test of all users.
 The last three use History, so what they time is all that they add to a model's own work."""
 IN_PYTHON = """
 import pathlib, time
@@ -74,7 +74,9 @@ def tenfold_log() -> pd.DataFrame:
     rng = np.random.default_rng(1)
     log = shop_log(150_000, 120_000, 62, n_tastes=100).drop_duplicates(["user", "item", "behavior"])
     counts = {"view": 8_500_000, "cart": 1_800_000, "buy": 920_000}
-    log = pd.concat(log[log["behavior"] == b].sample(n, random_state=rng) for b, n in counts.items())
+    log = pd.concat(
+        log[log["behavior"] == b].sample(n, random_state=rng) for b, n in counts.items()
+    )
     crawler = log.sample(50_000, random_state=rng).assign(user="u0")
     crowd = log.drop_duplicates("user").sample(frac=0.5, random_state=rng)
     return pd.concat([log, crawler, crowd.assign(item="i0", behavior="view")])
