@@ -38,7 +38,7 @@ class DelimitedFile:
         self.path, self.name, self.options, self.n_malformed = path, str(path), options, 0
         with self._open() as stream:
             text = io.TextIOWrapper(stream, encoding=options.encoding)
-            lines = []
+            lines: list[str] = []
             while len(lines) < _SAMPLE_LINES and (line := text.readline(MAX_ROW_BYTES + 1)):
                 if len(line) > MAX_ROW_BYTES:
                     raise InputError(f"{path}, line {len(lines) + 1}: {ROW_TOO_LONG}.")
