@@ -12,22 +12,48 @@ models:
     eval_step: 2
     stopping_step: 1
   LightGCN-Softmax: *recipe
-  AutoCF: &sooner {learning_rate: 0.005, stopping_step: 4}
-  DCCF: *sooner
-  LightGCL: *sooner
-  S-MBRec: *sooner
+
+  # Chosen on validation. benchmarks/leaderboard_tmall.yaml has the number of tries of each.
+  LightGCL: &sooner
+    learning_rate: 0.005
+    stopping_step: 4
   NMTR: *sooner
+  AutoCF:
+    embedding_size: 64
+    reg_weight: 5e-5
+    learning_rate: 0.005
+    stopping_step: 4
+  DCCF:
+    embedding_size: 64
+    reg_weight: 0.001
+    contrast_weight: 0.005
+    learning_rate: 0.002
+    stopping_step: 3
+  HCCF:
+    embedding_size: 64
+    membership_scale: 0.1
+    reg_weight: 3e-6
+    contrast_weight: 0.05
+    learning_rate: 0.005
+    eval_step: 2
+    stopping_step: 2
+  RGCN:
+    stopping_step: 4
+  BPHGNN:
+    learning_rate: 0.02
+  S-MBRec:
+    n_layers: 2
+    learning_rate: 0.01
+    stopping_step: 4
+    rank_fused: false
   MB-CGCN:
-    pretrain_steps: 2000
-    pretrain_batch_size: 16384
-    pretrain_learning_rate: 0.02
+    pretrain_steps: 1200
+    pretrain_batch_size: 32768
     pretrain_layers: 1
     first_layers: 1
-    reg_weight: 1e-5
+    reg_weight: 1e-6
     eval_step: 1
-  RGCN: {stopping_step: 4}
-  BPHGNN: {learning_rate: 0.02}
-  HCCF: {membership_scale: 0.1, learning_rate: 0.005, eval_step: 2, stopping_step: 4}
+    stopping_step: 3
   MBGCN:
     pretrain_merged: true
     pretrain_steps: 2000
@@ -35,7 +61,20 @@ models:
     pretrain_reg_weight: 1e-4
     learning_rate: 0.001
     stopping_step: 8
-  CML: &shallow {embedding_size: 64, n_layers: 1, activation: leaky_relu, learning_rate: 0.01, reg_weight: 1e-4}
+  CML: &shallow
+    embedding_size: 64
+    n_layers: 1
+    activation: leaky_relu
+    reg_weight: 1e-4
+    learning_rate: 0.01
   KMCLR: *shallow
-  HMG-CR: {embedding_size: 32, n_layers: 2, learning_rate: 0.01, contrast_share: 0.05, temperature: 1, eval_step: 2, stopping_step: 10}
-  MBGMN: {eval_step: 3}
+  HMG-CR:
+    embedding_size: 32
+    n_layers: 2
+    contrast_share: 0.05
+    temperature: 1
+    learning_rate: 0.01
+    eval_step: 2
+    stopping_step: 10
+  MBGMN:
+    eval_step: 3

@@ -24,6 +24,8 @@ class SMBRecSettings(SelfSamplingSettings):
     user_temperatures: Listed[PositiveFloat] = [1.0, 0.5]
     """One per auxiliary behavior. The last serves any further ones."""
     item_temperature: PositiveFloat = 0.2
+    rank_fused: bool = True
+    """False ranks by `sum_b H_bu . H_bi`, as the authors' code does, though it trains `F`."""
     epochs: PositiveInt = 200
 
 
@@ -40,7 +42,8 @@ class SMBRec(Baseline):
     )
     departures = (
         "A node is its own only positive, as in the authors' code. Width 64 and learning rate "
-        "0.001 instead of 256 and 0.0001."
+        "0.001 instead of 256 and 0.0001. `rank_fused: false` ranks as their code does, without "
+        "the fusion."
     )
     Settings = SMBRecSettings
     needs_auxiliary = True
@@ -49,6 +52,7 @@ class SMBRec(Baseline):
         "contrast_weight": {"loguniform": [0.01, 0.5]},
         "item_temperature": {"loguniform": [0.1, 1]},
         "n_layers": {"choice": [1, 2, 3]},
+        "rank_fused": {"choice": [True, False]},
     }
 
     def build(self) -> None:
@@ -70,7 +74,7 @@ class SMBRec(Baseline):
         return torch.cat([mixed @ self.user_map, torch.cat(items, dim=1) @ self.item_map])
 
     def embed(self) -> Tensor:
-        return self.fuse(self.views())
+        return self.fuse(self.views()) if self.settings.rank_fused else torch.cat(self.views(), 1)
 
     def contrast(self, views: list[Tensor], nodes: Tensor, temperatures: list[float]) -> Tensor:
         """The star: each auxiliary view against the target's, in both directions."""
