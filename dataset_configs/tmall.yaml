@@ -56,11 +56,11 @@ models:
     stopping_step: 3
   MBGCN:
     pretrain_merged: true
-    pretrain_steps: 2000
-    pretrain_batch_size: 16384
-    pretrain_reg_weight: 1e-4
-    learning_rate: 0.001
-    stopping_step: 8
+    pretrain_steps: 1500
+    pretrain_batch_size: 32768
+    pretrain_reg_weight: 1e-3
+    item_weight: 8
+    stopping_step: 5
   CML: &shallow
     embedding_size: 64
     n_layers: 1

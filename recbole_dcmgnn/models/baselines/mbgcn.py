@@ -17,7 +17,6 @@ from recbole_dcmgnn.models.baselines.parts import (
     PairSettings,
     PretrainingSettings,
     squares,
-    xavier,
 )
 from recbole_dcmgnn.models.settings import Probability
 
@@ -49,7 +48,8 @@ class MBGCN(Baseline):
     )
     departures = (
         "Follows the authors' code, which does not say how its item graphs are made: "
-        "ours count co-occurrences. `pretrain_merged` is our addition."
+        "ours count co-occurrences. Its matrices start at the identity, so that they keep what "
+        "pre-training found. `pretrain_merged` is our addition."
     )
     Settings = MBGCNSettings
     search_space = {
@@ -69,8 +69,9 @@ class MBGCN(Baseline):
             (self.links[b].T @ self.n_events[:, [b]]).clamp(min=1) for b in self.behaviors
         ]
         self.behavior_weights = nn.Parameter(torch.ones(n))
-        self.shared_map, self.item_maps = xavier(width, width), xavier(n, width, width)
-        self.score_maps = xavier(n, 2 * width, 2 * width)
+        self.shared_map = nn.Parameter(torch.eye(width))
+        self.item_maps = nn.Parameter(torch.eye(width).repeat(n, 1, 1))
+        self.score_maps = nn.Parameter(torch.eye(2 * width).repeat(n, 1, 1))
 
     def pretrain(self, has_time: Callable[[], bool]) -> None:
         """Start from matrix factorization, with its rows scaled to length one."""
