@@ -1,0 +1,31 @@
+# The rows of the Tmall leaderboard. A try is one run on validation, of one to ten minutes.
+# The chosen settings are in dataset_configs/tmall.yaml.
+PatternRank: {tuning: defaults chosen on Tmall and Retail}
+CascadingRank: {tuning: none}
+DCMGNN: {tuning: about 15 tries}
+DCMGNN, width 64: {model: DCMGNN, embedding_size: 64, published: DCMGNN, tuning: DCMGNN's}
+DCMGNN, paper preset: {model: DCMGNN, preset: paper, published: DCMGNN, tuning: none}
+LightGCN-Softmax: {tuning: DCMGNN's}
+LightGCN-Softmax, width 64: {model: LightGCN-Softmax, embedding_size: 64, tuning: DCMGNN's}
+LightGCN-Softmax, width 16: {model: LightGCN-Softmax, embedding_size: 16, tuning: DCMGNN's}
+BPR: {tuning: none}
+LightGCN: {tuning: none}
+HCCF: {tuning: 4 tries}
+DCCF: {tuning: 4 tries}
+AutoCF: {tuning: 2 tries}
+LightGCL: {tuning: 1 try}
+RGCN: {tuning: 6 tries}
+NMTR: {tuning: 2 tries}
+MBGCN: {tuning: 6 tries}
+MB-HGCN: {tuning: none}
+MB-CGCN: {tuning: 5 tries}
+CRGCN: {tuning: none}
+MBGMN: {tuning: 2 tries}
+HMG-CR: {tuning: 6 tries}
+S-MBRec: {tuning: 5 tries}
+CML: {tuning: 4 tries}
+KMCLR: {tuning: CML's}
+BPHGNN: {tuning: 5 tries}
+MuLe: {tuning: none}
+Pop: {tuning: none}
+History: {tuning: none}
