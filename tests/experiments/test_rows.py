@@ -52,3 +52,10 @@ def test_a_row_beats_its_models_section_which_beats_the_common_settings():
 def test_mistakes(models, given, message):
     with pytest.raises(InputError, match=message):
         configs_of(read_rows(models), "demo", given)
+
+
+def test_the_documented_leaderboard_has_every_model_and_sound_settings():
+    rows = read_rows(Path(__file__).parents[2] / "benchmarks/leaderboard_tmall.yaml")
+    assert {row.label for row in read_rows("all")} < {row.label for row in rows if row.tuning}
+    for dataset in ("tmall", "retail"):
+        assert len(configs_of(rows, dataset, {})) == len(rows)

@@ -202,3 +202,13 @@ def test_kmclr_contrast_leaves_the_positive_out():
     logits = F.normalize(first) @ F.normalize(second).T / 0.2
     dense = logits.masked_fill(torch.eye(6) > 0, -torch.inf).logsumexp(dim=1) - logits.diag()
     assert_same(without_positive(info_nce(first, second, 0.2)), dense, first, second)
+
+
+def test_smbrec_can_rank_without_its_fusion(model_of):
+    model = model_of("S-MBRec", n_layers=1, rank_fused=False)
+    views = [
+        (model.table + normalized(square(block(model, b))) @ model.table) / 2 for b in range(3)
+    ]
+    dense = sum(users @ items.T for users, items in map(model.sides, views))
+    users, items = model.sides(model.embed())
+    assert_same(users @ items.T, dense, model.table)
