@@ -63,10 +63,11 @@ def sha256(path: Path) -> str:
 def _draft(path: Path) -> Iterator[Path]:
     """A hidden name beside `path`. Drafts of it that a killed process has left are removed."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial.{path.name}")
     for left in path.parent.glob(f".{_HOST}-*.partial.{glob.escape(path.name)}"):
         if not psutil.pid_exists(int(left.name.split("-")[1])):
-            _remove(left)
-    draft = path.with_name(f".{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial.{path.name}")
+            with suppress(OSError):  # taken over first, so that no half of it can be published
+                _remove(left.rename(draft))
     try:
         yield draft
     except OSError as error:

@@ -25,6 +25,7 @@ FORMAT = 1
 RESULT = "result.json"
 _STATE = "training_state.safetensors"
 _NEEDED = ("config.yaml", "ids.json", "events.safetensors", "weights.safetensors", "curve.json")
+_RESULT_KEYS = {"model", "refit", "test", "test_users", "data_digest"}
 _MAY_CHANGE_ON_RESUME = ("epochs", "max_train_seconds", "refit")
 
 
@@ -95,7 +96,10 @@ def read_result(path: Path, *verified: str) -> dict[str, Any]:
         raise InputError(f"{path} is not a run folder: it has no {RESULT}.")
     try:
         result = _read(path / RESULT)
-        newer, sums = result["format"] > FORMAT, result.get("files", {})
+        newer = result["format"] > FORMAT
+        sums = {} if newer else dict(result["files"])
+        if not newer and not result.keys() >= _RESULT_KEYS:
+            raise KeyError
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path / RESULT} is damaged.") from None
     if newer:

@@ -202,6 +202,17 @@ def test_a_damaged_or_newer_folder_is_refused_by_name():
         Run.load("out")
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [lambda r: [r], lambda r: r | {"files": 3}, lambda r: {"format": 1, "files": r["files"]}],
+)
+def test_a_damaged_result_is_refused_even_if_it_is_json(damage):
+    run("Pop", "demo", output="out")
+    Path("out/result.json").write_text(json.dumps(damage(result_of("out"))))
+    with pytest.raises(InputError, match=r"result\.json is damaged"):
+        Run.load("out")
+
+
 def test_a_loss_that_is_not_finite_stops_the_run():
     with pytest.raises(InputError, match="loss is not finite"):
         run("DCMGNN", "demo", config_dict={**SMALL, "temperature": 1e-45})
