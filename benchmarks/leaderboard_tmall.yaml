@@ -1,15 +1,15 @@
 # The rows of the Tmall leaderboard. A try is one run on validation, of one to ten minutes.
 # The chosen settings are in dataset_configs/tmall.yaml.
 PatternRank: {tuning: defaults chosen on Tmall and Retail}
-CascadingRank: {tuning: none}
+CascadingRank: {tuning: no search}
 DCMGNN: {tuning: about 15 tries}
 DCMGNN, width 64: {model: DCMGNN, embedding_size: 64, published: DCMGNN, tuning: DCMGNN's}
-DCMGNN, paper preset: {model: DCMGNN, preset: paper, published: DCMGNN, tuning: none}
+DCMGNN, paper preset: {model: DCMGNN, preset: paper, published: DCMGNN, tuning: no search}
 LightGCN-Softmax: {tuning: DCMGNN's}
 LightGCN-Softmax, width 64: {model: LightGCN-Softmax, embedding_size: 64, tuning: DCMGNN's}
 LightGCN-Softmax, width 16: {model: LightGCN-Softmax, embedding_size: 16, tuning: DCMGNN's}
-BPR: {tuning: none}
-LightGCN: {tuning: none}
+BPR: {tuning: no search}
+LightGCN: {tuning: no search}
 HCCF: {tuning: 4 tries}
 DCCF: {tuning: 4 tries}
 AutoCF: {tuning: 2 tries}
@@ -17,15 +17,15 @@ LightGCL: {tuning: 1 try}
 RGCN: {tuning: 6 tries}
 NMTR: {tuning: 2 tries}
 MBGCN: {tuning: 6 tries}
-MB-HGCN: {tuning: none}
+MB-HGCN: {tuning: no search}
 MB-CGCN: {tuning: 5 tries}
-CRGCN: {tuning: none}
+CRGCN: {tuning: no search}
 MBGMN: {tuning: 2 tries}
 HMG-CR: {tuning: 6 tries}
 S-MBRec: {tuning: 5 tries}
 CML: {tuning: 4 tries}
 KMCLR: {tuning: CML's}
 BPHGNN: {tuning: 5 tries}
-MuLe: {tuning: none}
-Pop: {tuning: none}
-History: {tuning: none}
+MuLe: {tuning: no search}
+Pop: {tuning: no search}
+History: {tuning: no search}

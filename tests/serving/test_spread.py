@@ -10,6 +10,6 @@ def test_a_cluster_gives_the_same_lists_with_no_folder_to_read(
     recommender = fit_log(log[:-100], DEFAULT_MODEL)
     request = {"events": log[-100:], "deny": "i1", "k": 3}
     here = recommender.recommend(**request)
-    monkeypatch.delattr(Ranker, "_best")  # so this process cannot do the work itself
+    monkeypatch.delattr(Ranker, "__call__")  # so this process cannot do the work itself
     there = recommender.recommend(**request, ray_address=two_nodes.address)
     assert_frame_equal(there, here, atol=1e-6)
