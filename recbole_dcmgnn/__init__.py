@@ -1,16 +1,9 @@
 """Multi-behavior recommendation for RecBole. Names load on first use, so importing is instant."""
 
-import os
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 __version__ = "0.1.0"
-
-# Without huge pages, a third of a training step on a large graph goes on page faults.
-# torch reads this when it first allocates.
-if Path("/sys/kernel/mm/transparent_hugepage").is_dir():
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 _HOMES = {
     "Config": "engine.config",

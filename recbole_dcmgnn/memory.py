@@ -1,5 +1,6 @@
 """How much memory there is and has been used, and the refusal of work that cannot fit."""
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ if sys.platform != "win32":
     import resource
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage")
 
 
 def most_bytes() -> int:
@@ -30,6 +32,15 @@ def peak_bytes() -> int:
         return psutil.Process().memory_info().peak_wset
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak if sys.platform == "darwin" else peak * 1024
+
+
+def prefer_huge_pages() -> None:
+    """Without them, a third of a training step on a large graph goes on page faults.
+
+    On a small one they only add to the peak. torch reads the wish when it makes its first tensor.
+    """
+    if _HUGE_PAGES.is_dir():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def check_fits(least_bytes: int, what: str, cure: str) -> None:

@@ -12,6 +12,9 @@ from recbole.utils import FeatureSource, FeatureType
 from recbole_dcmgnn.data.loading import load_split
 from recbole_dcmgnn.data.splits import Rule, Split
 from recbole_dcmgnn.graph.multiplex import MultiplexGraph
+from recbole_dcmgnn.memory import prefer_huge_pages
+
+_MANY_NODES = 65_536  # from here on, malloc maps every table of width 128 anew
 
 
 class MultiBehaviorDataset(Dataset):
@@ -32,6 +35,8 @@ class MultiBehaviorDataset(Dataset):
         self.user_feat = self.item_feat = None
         self.feat_name_list = ["inter_feat"]
         log = self.split.log
+        if len(log.users) + len(log.items) > _MANY_NODES:
+            prefer_huge_pages()
         for field, ids in ((self.uid_field, log.users), (self.iid_field, log.items)):
             self.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
             self.field2id_token[field] = ids

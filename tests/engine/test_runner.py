@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
-from recbole_dcmgnn import Config, InputError, run
+from recbole_dcmgnn import Config, InputError, memory, run
 from recbole_dcmgnn.data.synthetic import shop_log
 from recbole_dcmgnn.engine import training
 from recbole_dcmgnn.engine.folder import Run
@@ -167,6 +167,17 @@ def test_a_saved_run_evaluates_alike_in_a_new_process_without_data_or_ray():
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert json.loads(printed) == expected
+
+
+@pytest.mark.skipif(not memory._HUGE_PAGES.is_dir(), reason="this system has no huge pages")
+def test_a_large_graph_asks_for_huge_pages_before_torch_has_made_a_tensor(write_dataset):
+    write_dataset([(n % 9, n, "buy") for n in range(70_000)])
+    code = (
+        "import recbole_dcmgnn as ours, torch; ours.MultiBehaviorDataset(ours.Config(None, 'own'));"
+        "print([torch.empty(1 << 24).data_ptr() % 4096 for _ in range(2)])"
+    )
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert json.loads(printed) == [0, 0]  # otherwise they start 64 bytes into a page
 
 
 def test_a_run_replaces_only_a_run_and_only_if_asked():
