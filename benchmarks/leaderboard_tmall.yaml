@@ -1,4 +1,4 @@
-# The rows of the Tmall leaderboard. A try is one run on validation, of one to ten minutes.
+# The rows of the Tmall leaderboard. A try is one run on validation, of half a minute to ten minutes.
 # The chosen settings are in dataset_configs/tmall.yaml.
 PatternRank: {tuning: defaults chosen on Tmall and Retail}
 CascadingRank: {tuning: no search}
