@@ -21,8 +21,8 @@ from recbole_dcmgnn.experiments.isolation import Failure, isolated, use_threads
 from recbole_dcmgnn.experiments.search import Search, Trial
 from recbole_dcmgnn.host import environment, own_process
 from recbole_dcmgnn.training.config import Parcel
+from recbole_dcmgnn.training.progress import Epoch
 from recbole_dcmgnn.training.runner import Session
-from recbole_dcmgnn.training.trainer import Epoch
 
 logger = logging.getLogger(__name__)
 

@@ -17,8 +17,9 @@ from tqdm import tqdm
 from recbole_dcmgnn import __version__
 from recbole_dcmgnn.evaluation.task import Task
 from recbole_dcmgnn.training.config import Config
+from recbole_dcmgnn.training.progress import Epoch
 from recbole_dcmgnn.training.state import load_state, save_state
-from recbole_dcmgnn.training.trainer import Epoch, Trainer
+from recbole_dcmgnn.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 

@@ -63,9 +63,9 @@ def restore_model(
 ) -> Any:
     """Build the RecBole model on the stored events, and give it the stored weights."""
     from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+    from recbole_dcmgnn.training.building import build_model
     from recbole_dcmgnn.training.config import Config
     from recbole_dcmgnn.training.state import load_state
-    from recbole_dcmgnn.training.trainer import build_model
 
     verify(path, result["files"], [WEIGHTS])
     config = Config.stored(settings, choice, gpu_id=None)  # it may come from another machine
@@ -86,8 +86,8 @@ def data_and_model(path: Path, run: Run, choice: str | type | None) -> tuple[Any
     from recbole.data import create_samplers, get_dataloader
 
     from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
+    from recbole_dcmgnn.training.building import build_loader
     from recbole_dcmgnn.training.config import Config
-    from recbole_dcmgnn.training.trainer import build_loader
 
     if not run.split.test.any():
         raise InputError(f"{path} comes from `fit`, so it has no test part. Open it with load.")

@@ -29,10 +29,11 @@ from recbole_dcmgnn.training import resuming
 from recbole_dcmgnn.training.checkpoints import OnEpoch, checkpoint_path, train
 from recbole_dcmgnn.training.config import Config, check_dataset_exists
 from recbole_dcmgnn.training.device import describe_device
+from recbole_dcmgnn.training.progress import Epoch, WarmStart
 from recbole_dcmgnn.training.randomness import own_random_state
 from recbole_dcmgnn.training.settings import RunSettings
 from recbole_dcmgnn.training.state import state_bytes
-from recbole_dcmgnn.training.trainer import Epoch, Trainer, WarmStart
+from recbole_dcmgnn.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 

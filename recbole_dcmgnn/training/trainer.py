@@ -5,120 +5,27 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import recbole.trainer
 import torch
-from recbole.data import get_dataloader
-from recbole.data.dataloader import TrainDataLoader, UserDataLoader
-from recbole.data.transform import construct_transform
-from recbole.sampler import Sampler
+from recbole.data.dataloader import TrainDataLoader
 from recbole.utils import ModelType, get_trainer
 
 from recbole_dcmgnn import compat
-from recbole_dcmgnn.core.settings import NegativeSampling
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.evaluation.evaluating import Metrics, evaluate
 from recbole_dcmgnn.evaluation.task import Task
 from recbole_dcmgnn.models.base import Model, OnePassModel
-from recbole_dcmgnn.models.baselines.loaders import scaled_batch_size
 from recbole_dcmgnn.models.scoring import live_scorer, scorer_of
-from recbole_dcmgnn.training import registry
+from recbole_dcmgnn.training.building import build_loader, new_model, random_stream, takes_steps
 from recbole_dcmgnn.training.config import Config
 from recbole_dcmgnn.training.device import check_device
-from recbole_dcmgnn.training.other_parameters import keep_other_parameters
-from recbole_dcmgnn.training.pretrained import reading_pretrained
-from recbole_dcmgnn.training.randomness import RandomStream
+from recbole_dcmgnn.training.progress import Epoch, Progress, WarmStart
 
 logger = logging.getLogger(__name__)
-
-Epoch = dict[str, Any]
-"""One point of the training curve: `epoch`, `seconds`, `losses` by name, and perhaps `valid`."""
-
-
-@dataclass
-class Progress:
-    """How far training has come. `ended` is `patience`, `time` or `callback` if it ended early."""
-
-    curve: list[Epoch] = field(default_factory=list)
-    best_epoch: int = 0
-    best_valid: Metrics = field(default_factory=dict)
-    stale: int = 0
-    train_seconds: float = 0.0
-    valid_seconds: float = 0.0
-    ended: str | None = None
-    pretraining_cut: bool = False
-
-    @property
-    def cut_short(self) -> bool:
-        """Whether `max_train_seconds` took anything away."""
-        return self.ended == "time" or self.pretraining_cut
-
-
-@dataclass(frozen=True)
-class WarmStart:
-    """The best parameters of a finished training, its optimizers' states and its patterns."""
-
-    parameters: dict[str, torch.Tensor]
-    optimizers: dict[str, Any]
-    patterns: list[int]
-
-
-def random_stream(config: Config) -> RandomStream:
-    """The random numbers that the settings' seed gives, from their start."""
-    return RandomStream(config["seed"], config["device"], reproducible=config["reproducibility"])
-
-
-def build_model(config: Config, dataset: MultiBehaviorDataset) -> Any:
-    """A fresh model. The same settings and data give the same one."""
-    with random_stream(config).drawing():
-        return _new_model(config, dataset)
-
-
-def _new_model(config: Config, dataset: MultiBehaviorDataset) -> Any:
-    transform = construct_transform(config)  # which tells the model the names of its columns
-    try:
-        with compat.old_scipy(), reading_pretrained(config["model"], config.settings):
-            model = config.model_class(config, dataset).to(config["device"])
-    except ModuleNotFoundError as error:
-        raise InputError(f"{config['model']} needs the package {error.name}. Install it.") from None
-    if registry.is_foreign(config.choice):
-        keep_other_parameters(model)
-    if config["MODEL_TYPE"] == ModelType.SEQUENTIAL:
-        when_scoring = transform if config["transform"] == "inverse_itemseq" else None
-        model.sequence_reading = dataset.sequence_behaviors, dataset.user_num, when_scoring
-    return model
-
-
-def build_loader(config: Config, dataset: MultiBehaviorDataset) -> Any:
-    """RecBole's training loader. Its sampler knows the training pairs and no others."""
-    negatives, sampler = config["train_neg_sample_args"], None
-    if _takes_steps(config) and negatives["distribution"] != "none":
-        try:
-            sampler = Sampler("train", dataset, negatives["distribution"], negatives["alpha"])
-        except ValueError:
-            raise InputError(
-                f"A user has every item, so {config['model']} has no negatives to train on."
-            ) from None
-        sampler = sampler.set_phase("train")
-    config, asked = copy.deepcopy(config), config.settings.get("train_neg_sample_args")
-    config["train_batch_size"] = config["train_batch_size"] or scaled_batch_size(config, dataset)
-    if sampler is None:
-        config["train_neg_sample_args"].update(
-            distribution="none", sample_num="none", dynamic=False
-        )
-    loader = config.traits.Loader or get_dataloader(config, "train")
-    if loader is UserDataLoader and asked not in (None, dict(NegativeSampling())):
-        logger.warning("%s draws no negatives, so it does not use their settings.", config["model"])
-    return loader(config, dataset, sampler, shuffle=config["shuffle"])
-
-
-def _takes_steps(config: Config) -> bool:
-    """Somebody else's model without epochs may count batches, as RecBole's Pop does."""
-    counts = registry.is_foreign(config.choice) and not issubclass(config.model_class, Model)
-    return counts or config["MODEL_TYPE"] != ModelType.TRADITIONAL
 
 
 class Trainer(recbole.trainer.Trainer):
@@ -150,7 +57,7 @@ class Trainer(recbole.trainer.Trainer):
             Trainer if stock is recbole.trainer.Trainer else type("Trainer", (Trainer, stock), {})
         )
         with (stream := random_stream(config)).drawing():
-            trainer = kind(config, _new_model(config, dataset), build_loader(config, dataset))
+            trainer = kind(config, new_model(config, dataset), build_loader(config, dataset))
         trainer.random = stream
         return trainer
 
@@ -183,7 +90,7 @@ class Trainer(recbole.trainer.Trainer):
 
     def _build_optimizer(self, **kwargs: Any) -> Any:
         """Our models get Adam's fused kernel, which is several times faster on a large table."""
-        if not _takes_steps(self.config):
+        if not takes_steps(self.config):
             return None  # a first optimizer takes a second to import
         kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}.get(self.learner)
         if kind is None or not isinstance(self.model, Model):
@@ -212,7 +119,7 @@ class Trainer(recbole.trainer.Trainer):
         if isinstance(model, OnePassModel):
             model.fit()
             return {}
-        if not _takes_steps(self.config):
+        if not takes_steps(self.config):
             return {}
         if self.config["model"] == "NCL" and index % self.config["m_step"] == 0:
             model.e_step()  # RecBole's NCL clusters its embeddings between epochs

@@ -10,9 +10,9 @@ from torch.testing import assert_close
 
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.models.base import OnePassModel
+from recbole_dcmgnn.training.building import build_loader, build_model
 from recbole_dcmgnn.training.config import Config
 from recbole_dcmgnn.training.registry import plugin_models
-from recbole_dcmgnn.training.trainer import build_loader, build_model
 
 TRAINED = [name for name, model in plugin_models().items() if not issubclass(model, OnePassModel)]
 SMALL = {"embedding_size": 8, "pretrain_steps": 1, "n_seeds": 1, "n_negatives": 8}

@@ -10,7 +10,7 @@ from recbole_dcmgnn.core.interactions import number_rows
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.splits import Rule, Split
 from recbole_dcmgnn.io.synthetic import shop_log
-from recbole_dcmgnn.training.trainer import build_model
+from recbole_dcmgnn.training.building import build_model
 
 
 def built(name, frame, behaviors, **settings):

@@ -13,9 +13,9 @@ from recbole_dcmgnn import DCMGNN, Config, InputError, MultiBehaviorDataset, run
 from recbole_dcmgnn.compat import old_scipy
 from recbole_dcmgnn.io.synthetic import shop_log
 from recbole_dcmgnn.loading import load_run
+from recbole_dcmgnn.training.building import build_model
 from recbole_dcmgnn.training.registry import stock_names
 from recbole_dcmgnn.training.runner import Session, prepare_split
-from recbole_dcmgnn.training.trainer import build_model
 
 NEEDS_FAISS = "NCL"
 NEED_100_IDS = ("DGCF", "ItemKNN")

@@ -15,7 +15,7 @@ from recbole_dcmgnn import Config, InputError, MultiBehaviorDataset
 from recbole_dcmgnn.core.interactions import number_rows
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.splits import Rule, Split
-from recbole_dcmgnn.training.trainer import build_model
+from recbole_dcmgnn.training.building import build_model
 
 FUNNEL = ["view", "cart", "buy"]
 
