@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,10 @@ _STOCK_DATASETS = {
     ModelType.SEQUENTIAL: recbole.data.dataset.SequentialDataset,
     ModelType.KNOWLEDGE: recbole.data.dataset.KnowledgeBasedDataset,
 }
+_OUR_CALLS = (
+    "Call recbole_dcmgnn.run in place of run_recbole, with the same arguments, and "
+    "recbole_dcmgnn.load_data_and_model on its run folder."
+)
 _own_checkpoints: set[bytes] = set()
 _stock_model_and_dataset = Config._get_model_and_dataset
 
@@ -105,7 +109,11 @@ def _model_and_dataset(config: Config, model: Any, dataset: Any) -> Any:
 
     It looks another one up by the model's name, which somebody else's class may bear as well.
     """
-    name, model_class, dataset = _stock_model_and_dataset(config, model, dataset)
+    try:
+        name, model_class, dataset = _stock_model_and_dataset(config, model, dataset)
+    except (ImportError, ValueError) as error:  # how `get_model` answers a name that it lacks
+        error.add_note(f"For a model of recbole_dcmgnn: {_OUR_CALLS}")
+        raise
     if hasattr(model_class, "dataset_class"):
         vars(recbole.data.dataset).setdefault(f"{name}Dataset", _dataset_for)
         if type(config) is Config:
@@ -119,15 +127,27 @@ def _point_to_our_calls(model: str) -> None:
     def refuse(name: str) -> None:
         if name != model:
             raise AttributeError(name)
-        raise InputError(
-            f"RecBole's run_recbole and load_data_and_model cannot find {model}. Call "
-            "recbole_dcmgnn.run with the same arguments, and recbole_dcmgnn.load_data_and_model "
-            "on its output."
-        )
+        raise InputError(f"RecBole's own functions cannot find {model}. {_OUR_CALLS}")
 
     last_searched = f"recbole.model.exlib_recommender.{model.lower()}"
     sys.modules[last_searched] = module_from_spec(ModuleSpec(last_searched, None))
     vars(sys.modules[last_searched])["__getattr__"] = refuse
+
+
+def _refuse_run_folders(stock: Any) -> None:
+    """`load_data_and_model` answers a run folder with torch's "Is a directory".
+
+    The function is changed in place, because a script has imported it by name long before.
+    """
+    original = FunctionType(stock.__code__, stock.__globals__)
+
+    def checked(model_file: Any) -> Any:
+        if isinstance(model_file, str | Path) and Path(model_file, "result.json").is_file():
+            raise InputError(f"RecBole's own functions cannot read {model_file}. {_OUR_CALLS}")
+        return original(model_file)
+
+    stock.__code__ = (lambda model_file, load: load(model_file)).__code__
+    stock.__defaults__ = (checked,)
 
 
 # Importing SINE, which comes with any sequential model, turns on anomaly detection for the whole
@@ -144,3 +164,5 @@ recbole.trainer.trainer.amp = _Amended(
 )
 _point_to_our_calls("DCMGNN")
 _point_to_our_calls("PatternRank")
+if "recbole.quick_start" in sys.modules:  # importing it here would import Ray
+    _refuse_run_folders(sys.modules["recbole.quick_start"].load_data_and_model)

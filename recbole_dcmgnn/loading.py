@@ -25,11 +25,11 @@ def load(path: str | Path, model: str | type | None = None) -> Recommender:
     return load_run(path, model).recommender()
 
 
-def load_data_and_model(path: str | Path, model: str | type | None = None) -> tuple[Any, ...]:
+def load_data_and_model(model_file: str | Path, model: str | type | None = None) -> tuple[Any, ...]:
     """RecBole's call of this name, for a run folder of `train`.
 
     Args:
-        path: The run folder.
+        model_file: The run folder, which stands in place of RecBole's `.pth` file.
         model: The class, or `file.py:Class`, of a model that is not installed.
 
     Returns:
@@ -38,7 +38,7 @@ def load_data_and_model(path: str | Path, model: str | type | None = None) -> tu
     """
     from recbole_dcmgnn.training.restoring import data_and_model
 
-    return data_and_model(Path(path), load_run(path, model), model)
+    return data_and_model(Path(model_file), load_run(model_file, model), model)
 
 
 def load_run(path: str | Path, model: str | type | None = None) -> Run:

@@ -90,3 +90,22 @@ def test_recboles_own_lookup_names_the_call_to_use(stock_config):
     for name in ("DCMGNN", "PatternRank", stock_config(mbgcn.MBGCN)["model"]):
         with pytest.raises(InputError, match=r"recbole_dcmgnn\.run"):
             get_model(name)
+    with pytest.raises(Exception, match=r"recbole_dcmgnn\.run"):
+        stock_config("MuLe")
+
+
+QUICK_START = """
+from recbole.quick_start import load_data_and_model
+import recbole_dcmgnn
+
+for path in (recbole_dcmgnn.run("Pop", "demo")["output"], "missing.pth"):
+    try:
+        load_data_and_model(model_file=path)
+    except Exception as error:
+        print(type(error).__name__, "recbole_dcmgnn.load_data_and_model" in str(error))
+"""
+
+
+def test_recboles_own_loading_names_the_call_to_use():
+    said = subprocess.check_output([sys.executable, "-c", QUICK_START], text=True)
+    assert said == "InputError True\nFileNotFoundError False\n"
