@@ -99,4 +99,5 @@ def _arguments(args: argparse.Namespace, *unused: str) -> dict[str, Any]:
 
 def _show(report: Any, args: argparse.Namespace) -> None:
     print(report.text())
-    logger.info("Saved in %s. Open %s.html there for the plots.", args.output, report.name)
+    page = report.name if report.plots else f"DATASET_{report.name}"
+    logger.info("Saved in %s. Open %s.html there for the plots.", args.output, page)

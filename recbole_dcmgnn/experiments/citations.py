@@ -9,14 +9,24 @@ from recbole_dcmgnn.training import registry
 from recbole_dcmgnn.training.registry import ModelChoice
 
 _OURS = re.compile(r"(?P<author>.+? et al\.|[^:]+(?=:))[,:] (?P<title>.+?), (?P<venue>[^,]*\d.*)")
-_RECBOLES = re.compile(r'(?P<author>[^"]+?)\.? "(?P<title>.+?)\.?" [Ii]n (?P<venue>.+? \d{4})')
+_RECBOLES = re.compile(r'(?P<author>[^"]+?)[.,]* "(?P<title>.+?)\.?" ?[Ii]n (?P<venue>.+? \d{4})')
+_IN_NO_FORM = {
+    "ADMMSLIM": 'Steck et al. "ADMM SLIM: Sparse Recommendations for Many Users." in WSDM 2020',
+    "CDAE": 'Yao Wu et al. "Collaborative Denoising Auto-Encoders for Top-N Recommender Systems." '
+    "in WSDM 2016",
+    "ItemKNN": 'Fabio Aiolli "Efficient Top-N Recommendation for Very Large Scale Binary Rated '
+    'Datasets." in RecSys 2013',
+}
+"""RecBole's references that do not have its usual form, written in that form."""
 _JOURNALS = ("TOIS", "TKDE", "arXiv")
 
 
 def bibliography(models: Iterable[ModelChoice]) -> str:
     """An entry for each model that cites a paper, under the model's name."""
     cited = {registry.model_name(model): _citation(registry.model_class(model)) for model in models}
-    return "\n".join(_entry(name, text) for name, text in cited.items() if text)
+    return "\n".join(
+        _entry(name, _IN_NO_FORM.get(name, text)) for name, text in cited.items() if text
+    )
 
 
 def _citation(model: type) -> str:
@@ -38,6 +48,8 @@ def _entry(name: str, citation: str) -> str:
     kind, fields = "misc", {"title": citation}
     if found := _RECBOLES.match(citation) or _OURS.fullmatch(citation):
         venue, year = re.subn(r",? (?=\d{4}$)", "\n", found["venue"])[0].partition("\n")[::2]
+        if preprint := re.fullmatch(r"arXiv (\d\d)\d\d\.\d+", venue):
+            year = year or f"20{preprint[1]}"
         kind = "article" if venue.startswith(_JOURNALS) else "inproceedings"
         fields = {"author": _authors(found["author"]), "title": found["title"], "year": year}
         fields["journal" if kind == "article" else "booktitle"] = venue

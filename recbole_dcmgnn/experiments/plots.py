@@ -155,12 +155,13 @@ def _curves(comparison: Comparison, lines: Mapping[int, pd.Series], title: str) 
 def _weights(weights: Mapping[str, pd.DataFrame]) -> Figure:
     across = min(len(weights), 2 if len(weights) == 4 else 3)
     down, bars = math.ceil(len(weights) / across), max(each.shape[1] for each in weights.values())
-    figure = Figure((min(WIDTH, 5 * across), down * (0.8 + 0.2 * bars)))
+    figure = Figure((min(WIDTH, 5 * across), down * (1 + 0.2 * bars)))
     for place, (name, table) in enumerate(weights.items(), start=1):
         axes = figure.add_subplot(down, across, place)
         axes.barh(range(table.shape[1]), table.mean(), xerr=table.std().fillna(0))
         axes.set_yticks(range(table.shape[1]), map(_short, table.columns))
         axes.set_title(name, fontsize=8, loc="right")
+        axes.set_xlabel("Learned weight")
         axes.invert_yaxis()
     return figure
 

@@ -75,6 +75,10 @@ class View:
     columns: Mapping[str, Sequence[str]]
     note: str = ""
     words: Sequence[str] = ("Model",)
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For LaTeX: headings over all columns but the first, each with its columns' short names."""
+    has_footer: bool = False
+    """Whether the last line sums up the others."""
 
     @property
     def lines(self) -> list[tuple[str, ...]]:
@@ -165,6 +169,7 @@ def _markdown(text: str) -> str:
 
 def latex(text: str) -> str:
     escaped = one_line(text).translate(_LATEX).replace("--", "-{}-")
+    escaped = re.sub(r"^-(?=\d)", "$-$", escaped)
     command = {Best: "textbf", RunnerUp: "underline"}.get(type(text))
     return rf"\{command}{{{escaped}}}" if command else escaped
 
@@ -187,6 +192,7 @@ def _render(kind: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"md": _markdown, "tex": latex, "aligned": _aligned, "line": one_line}
+    environment.filters["slug"] = lambda text: "-".join(re.findall(r"[a-z0-9]+", text.lower()))
     environment.tests["best"] = lambda text: isinstance(text, Best)
     environment.tests["runner_up"] = lambda text: isinstance(text, RunnerUp)
     return environment.get_template(f"report.{kind}.jinja").render(values)

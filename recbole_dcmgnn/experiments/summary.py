@@ -16,9 +16,10 @@ def summary(boards: Mapping[str, Comparison]) -> Report:
     """A line for each row, and the first row's lead over the best of the others."""
     first = next(iter(boards.values()))
     labels = [entry.row.label for entry in first.entries]
-    columns, leads = {"Model": [*labels, "Improvement"]}, []
+    columns, groups, leads = {"Model": [*labels, "Improvement"]}, {}, []
     for dataset, board in boards.items():
         tests = board.tests(combinations(labels, 2))
+        groups[dataset] = list(map(views.metric_name, board.protocol.headline))
         for metric in board.protocol.headline:
             leads.append({"dataset": dataset} | _lead(board, metric, tests))
             columns[f"{dataset} {views.metric_name(metric)}"] = _column(board, leads[-1])
@@ -32,11 +33,24 @@ def summary(boards: Mapping[str, Comparison]) -> Report:
     return Report(
         "leaderboard",
         f"Leaderboard on {', '.join(boards)}",
-        " ".join(f"{dataset}: {views.protocol(board)}" for dataset, board in boards.items()),
+        _protocol(boards),
         pd.concat(tables, names=["dataset"]).reset_index("dataset").reset_index(drop=True),
-        [View("Overview", columns, note)],
+        [View("Overview", columns, note, groups=groups, has_footer=True)],
         details={"improvements": pd.DataFrame(leads)},
     )
+
+
+def _protocol(boards: Mapping[str, Comparison]) -> str:
+    ranking = views.ranking(next(iter(boards.values())).protocol.config)
+    text = f"{ranking}. Means over the seeds, with epochs chosen on validation."
+    for dataset, board in boards.items():
+        result, seeds = board.any_outcome.result, board.protocol.seeds
+        text += (
+            f" {dataset}: {result['test_users']:,} test users, holdout: {result['holdout']}, "
+            f"{'seeds' if seeds[1:] else 'seed'} {views.ranges(seeds)}"
+            f"{', refitted with the validation rows' * result['refit']}."
+        )
+    return text
 
 
 def _lead(board: Comparison, metric: str, tests: pd.DataFrame) -> dict[str, Any]:
@@ -62,4 +76,7 @@ def _column(board: Comparison, lead: Mapping[str, Any]) -> list[str]:
     texts = [RunnerUp(text) if x == second else text for text, x in zip(texts, means, strict=True)]
     texts[0] = marked(texts[0], "†" * lead["significant"])
     texts = [marked(text, " *" * is_cut) for text, is_cut in zip(texts, cut, strict=True)]
+    texts = [
+        "failed" if entry.error else text for text, entry in zip(texts, board.entries, strict=True)
+    ]
     return [*texts, *views.shown([lead["improvement"]], "+.1%")]

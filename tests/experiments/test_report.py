@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -27,6 +28,7 @@ def report():
         return figure
 
     view = View(NAMES[0], {"Model": NAMES, "Score": [Best("0.9"), *"1234"]}, NAMES[2])
+    view = replace(view, groups={NAMES[2]: ["Score"]}, has_footer=True)
     plots = [Plot("names", NAMES[0], draw)]
     report = Report("r", NAMES[2], NAMES[3], pd.DataFrame({"model": NAMES}), [view], plots)
     report.write(Path())

@@ -28,6 +28,10 @@ def test_one_table_over_two_data_sets(write_dataset, no_drawing, caplog):
         assert improvement == f"{first / second - 1:+.1%}"
         tex = Path("out/leaderboard.tex").read_text()
         assert rf"\textbf{{{first:.4f}$^\dagger$}}" in tex and rf"\underline{{{second:.4f}}}" in tex
+    assert r"& \multicolumn{2}{c}{demo} & \multicolumn{2}{c}{own} \\" in tex
+    assert r"Model & Recall@10 & NDCG@10 & Recall@10 & NDCG@10 \\" in tex
+    assert r"\cmidrule(lr){4-5}" in tex and "\\midrule\nImprovement &" in tex
+    assert r"\label{tab:leaderboard-overview}" in tex and "deviation" not in tex
     assert read_yaml("out/leaderboard_settings.yaml")["own: Near"]["k"] == 5
     assert "recbole 1.2.0" in Path("out/index.html").read_text()
     assert "Aiolli" in Path("out/leaderboard.bib").read_text()
@@ -50,7 +54,10 @@ def test_a_citation_becomes_bibtex(model, author, venue, year):
     assert all(part in entry for part in (f"author = {{{author}}}", venue, f"year = {{{year}}}"))
 
 
-def test_every_published_model_has_an_entry():
-    keys = re.findall(r"^@\w+\{(.+),$", bibliography(model_names()), flags=re.MULTILINE)
+def test_every_published_model_has_a_whole_entry():
+    entries = {name: bibliography([name]) for name in model_names()}
     unpublished = {"History", "LightGCN-Softmax", "PatternRank", "Pop", "Random"}
-    assert set(model_names()) - set(keys) == unpublished
+    assert {name for name, entry in entries.items() if not entry} == unpublished
+    for entry in filter(None, entries.values()):
+        assert re.findall(r"^  (\w+) =", entry, re.MULTILINE)[:3] == ["author", "title", "year"]
+        assert "et al" not in entry and "textquotedbl" not in entry
