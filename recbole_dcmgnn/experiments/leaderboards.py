@@ -13,7 +13,7 @@ from recbole_dcmgnn.experiments.bench import Bench
 from recbole_dcmgnn.experiments.comparison import Comparison, Protocol, Seeds
 from recbole_dcmgnn.experiments.origins import command_line, origin_of
 from recbole_dcmgnn.experiments.report import Report
-from recbole_dcmgnn.experiments.rows import Models, Row, configs_of, read_rows
+from recbole_dcmgnn.experiments.rows import Models, Row, configs_of, read_rows, used_by
 from recbole_dcmgnn.experiments.search import Budget, Search
 from recbole_dcmgnn.experiments.spaces import space_for
 from recbole_dcmgnn.experiments.summary import summary
@@ -59,6 +59,7 @@ def leaderboard(
     models = models if isinstance(models, str | Path | type | None) else list(models)
     given = gather(config_file_list, config_dict)
     rows = read_rows(models or given.get("model") or DEFAULT_MODELS)
+    given = used_by([row.model for row in rows], given)
     names: Any = dataset.split(",") if isinstance(dataset, str) else dataset or [None]
     plans = [configs_of(rows, name and name.strip(), given) for name in dict.fromkeys(names)]
     protocols = [Protocol.of(configs[0], seeds, pair_by) for configs in plans]

@@ -10,8 +10,8 @@ from typing import Any
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.io.values import parse_settings, read_yaml
 from recbole_dcmgnn.training import registry
+from recbole_dcmgnn.training.checking import is_unused, note_unused
 from recbole_dcmgnn.training.config import Config
-from recbole_dcmgnn.training.habits import REFUSED
 from recbole_dcmgnn.training.registry import ModelChoice
 from recbole_dcmgnn.training.resolving import check_sections, for_model
 from recbole_dcmgnn.training.settings import DataSettings, RunSettings
@@ -63,7 +63,7 @@ def read_rows(models: Models) -> list[Row]:
             row = item if isinstance(item, Row) else Row(registry.model_name(item), item)
             rows.append(replace(row, model=registry.find(row.model)))
             continue
-        for text in [str(item)] if isinstance(item, Path) else split_at_commas(item):
+        for text in [str(item)] if isinstance(item, Path) else filter(None, split_at_commas(item)):
             rows += _expand(text)
     labels = Counter(row.label for row in rows)
     if repeated := [label for label, count in labels.items() if count > 1]:
@@ -97,12 +97,19 @@ def configs_of(rows: Sequence[Row], dataset: str | None, given: Mapping[str, Any
     return configs
 
 
+def used_by(models: Sequence[ModelChoice], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that some row uses. The others draw one notice, and not one for each row."""
+    unused = [key for key in given if all(_ignores(model, key, given[key]) for model in models)]
+    note_unused("any row", unused)
+    return {key: value for key, value in given.items() if key not in unused}
+
+
 def _meant_for(row: Row, rows: Sequence[Row], given: Mapping[str, Any]) -> dict[str, Any]:
     """What is given to all, without the settings that are there for other rows."""
     return {
         key: value
         for key, value in given.items()
-        if key in ("model", "models", "dataset", *RunSettings.model_fields, *REFUSED)
+        if key in ("model", "models", "dataset", *RunSettings.model_fields)
         or _uses(row.model, key)
         or not any(_uses(other.model, key) for other in rows)
     }
@@ -111,6 +118,10 @@ def _meant_for(row: Row, rows: Sequence[Row], given: Mapping[str, Any]) -> dict[
 def _uses(model: ModelChoice, key: str) -> bool:
     has = registry.takes_any_setting(model) or key in registry.settings_class(model).model_fields
     return has and key not in registry.idle_settings(model)
+
+
+def _ignores(model: ModelChoice, key: str, value: Any) -> bool:
+    return key in registry.idle_settings(model) or is_unused(model, key, value)
 
 
 def _expand(text: str) -> list[Row]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 from itertools import permutations
 from pathlib import Path
 from typing import Any, get_args
@@ -24,12 +25,13 @@ from recbole_dcmgnn.experiments.rows import (
     configs_of,
     read_rows,
     split_at_commas,
+    used_by,
 )
 from recbole_dcmgnn.models.dcmgnn.settings import Ablation
 from recbole_dcmgnn.training import registry
 from recbole_dcmgnn.training.config import Config
 from recbole_dcmgnn.training.registry import ModelChoice
-from recbole_dcmgnn.training.resolving import gather
+from recbole_dcmgnn.training.resolving import DEFAULT_MODEL, gather
 from recbole_dcmgnn.training.runner import prepare_split
 
 Variants = dict[str, Any]
@@ -109,29 +111,28 @@ def study(
         raise InputError(f"Name one study ({', '.join(STUDIES)}), or give --vary=KEY=a,b,c.")
     if name and name not in STUDIES:
         raise unknown("study", name, STUDIES)
-    given = gather(config_file_list, config_dict)
-    base = Config(model, dataset, None, given)
-    protocol = Protocol.of(base, seeds, pair_by)
-    if name == "sparsity":
-        rows = read_rows(models := models or [base.choice])
-    elif models:
+    if models and name != "sparsity":
         raise InputError("This study varies one model. Name it with --model, not --models.")
+    given = gather(config_file_list, config_dict)
+    chosen = registry.find(model or given.get("model") or DEFAULT_MODEL)
+    rows = read_rows(models or [chosen]) if name == "sparsity" else [Row("The model", chosen)]
+    given = used_by([row.model for row in rows], given)
+    configs = configs_of(rows, dataset, given)
+    protocol = Protocol.of(base := configs[0], seeds, pair_by)
+    options = {"model": model, "models": models, "dataset": dataset, "seeds": seeds}
+    if name == "sparsity":
+        bench = Bench(prepare_split(base), Path(output), ray_address, threads)
+        report = _sparsity(comparison := Comparison.run(bench, protocol, rows, configs))
     else:
         setting, variants_of = _VARIED[name] if name else _varied(vary)
         _check_varies(base, setting)
-    bench = Bench(prepare_split(base), Path(output), ray_address, threads)
-    if name != "sparsity":
+        bench = Bench(prepare_split(base), Path(output), ray_address, threads)
         variants = variants_of(base, bench.split.log)
-        rows = [Row(k, base.choice, {setting: v}, published=k) for k, v in variants.items()]
         current = _current(base, setting, variants)
-    comparison = Comparison.run(bench, protocol, rows, configs_of(rows, dataset, given))
-    if name == "sparsity":
-        report = _sparsity(comparison)
-    else:
+        rows = [Row(k, chosen, {setting: v}, published=k) for k, v in variants.items()]
+        comparison = Comparison.run(bench, protocol, rows, configs_of(rows, dataset, given))
         report = _variation(name, comparison, setting, current)
-    options = {"model": model, "models": models, "dataset": dataset, "seeds": seeds}
-    if vary:
-        options["vary"] = f"{setting}={','.join(map(as_text, variants.values()))}"
+        options["vary"] = vary and f"{setting}={','.join(map(as_text, variants.values()))}"
     command = command_line(
         *filter(None, ["study", name]), given=given, **options, pair_by=pair_by, output=output
     )
@@ -167,7 +168,9 @@ def _check_varies(config: Config, setting: str) -> None:
     if setting not in config.settings and registry.takes_any_setting(config.choice):
         raise InputError(f"The study needs a value to test against. Give one: --{setting}=VALUE.")
     if setting not in config.settings or setting in registry.idle_settings(config.choice):
-        raise InputError(f"The study varies {setting}, which {model} does not have.")
+        near = get_close_matches(setting, config.settings.keys() - {setting}, n=1, cutoff=0.8)
+        hint = "".join(f" Is {key} meant?" for key in near)
+        raise InputError(f"The study varies {setting}, which {model} does not have.{hint}")
 
 
 def _current(config: Config, setting: str, variants: Variants) -> str:

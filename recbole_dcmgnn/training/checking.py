@@ -1,7 +1,7 @@
 """The check of a run's merged settings, which reports all that is wrong at once."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pydantic
@@ -9,7 +9,7 @@ import pydantic
 from recbole_dcmgnn.core.settings import TrainingSettings
 from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.training import registry
-from recbole_dcmgnn.training.habits import REFUSED
+from recbole_dcmgnn.training.habits import REFUSED, is_harmless
 from recbole_dcmgnn.training.registry import ModelChoice
 from recbole_dcmgnn.training.settings import RunSettings
 
@@ -18,17 +18,29 @@ logger = logging.getLogger(__name__)
 _COMMON_METRICS = ("recall", "ndcg", "mrr", "hit", "precision", "map")
 
 
-def note_unused(model: ModelChoice, keys: list[str]) -> None:
+def is_unused(model: ModelChoice, key: str, value: Any) -> bool:
+    """Whether this is a setting of RecBole or of another model, which this one has no use for."""
+    if key in RunSettings.model_fields or key in registry.settings_class(model).model_fields:
+        return False
+    return is_harmless(key, value) or (not registry.takes_any_setting(model) and _is_a_setting(key))
+
+
+def note_unused(whom: str, keys: Sequence[str]) -> None:
     if keys:
-        name, listed = registry.model_name(model), ", ".join(keys)
-        logger.warning("%s has no setting %s, so it does not use it.", name, listed)
+        logger.warning("These settings have no effect on %s: %s.", whom, ", ".join(keys))
 
 
-def checked(model: ModelChoice, dataset: str | None, merged: dict[str, Any]) -> dict[str, Any]:
-    """The settings with their defaults."""
+def checked(
+    model: ModelChoice, dataset: str | None, merged: dict[str, Any], idle: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The settings with their defaults. One notice names the unused ones, and those in `idle`."""
     resolved: dict[str, Any] = {"model": registry.model_name(model), "dataset": dataset}
-    problems = [f"{key} {REFUSED[key]}." for key in merged if key in REFUSED]
-    rest = {key: value for key, value in merged.items() if key not in REFUSED}
+    unused = [key for key, value in merged.items() if is_unused(model, key, value)]
+    rest = {key: value for key, value in merged.items() if key not in unused}
+    own = [*RunSettings.model_fields, *registry.settings_class(model).model_fields]
+    refused = [key for key in rest if key in REFUSED and key not in own]
+    problems = [f"{key} {REFUSED[key]}." for key in refused]
+    rest = {key: value for key, value in rest.items() if key not in refused}
     for schema in (RunSettings, registry.settings_class(model)):
         takes_all = schema.model_config.get("extra") == "allow"
         values = {k: rest.pop(k) for k in list(rest) if takes_all or k in schema.model_fields}
@@ -36,21 +48,20 @@ def checked(model: ModelChoice, dataset: str | None, merged: dict[str, Any]) -> 
             resolved |= schema(**values).model_dump()
         except pydantic.ValidationError as error:
             problems += _bad_values(error, values)
-    own = [*RunSettings.model_fields, *registry.settings_class(model).model_fields]
-    problems += [str(unknown("setting", key, own)) for key in rest if not _is_a_setting(key)]
+    problems += [str(unknown("setting", key, own)) for key in rest]
     if "metrics" in resolved:
         problems += _check_metrics(resolved)
         if resolved["benchmark_filename"]:
             problems += _check_presplit(resolved)
     if problems:
         raise InputError("\n".join(problems))
-    note_unused(model, list(rest))  # one file may serve several models
+    note_unused(resolved["model"], [*idle, *unused])  # one file may serve several models
     return resolved
 
 
 def _is_a_setting(key: str) -> bool:
-    """Whether a run, one of our models or one of RecBole's has this setting."""
-    if key in RunSettings.model_fields or key in TrainingSettings.model_fields:
+    """Whether one of our models or one of RecBole's has this setting."""
+    if key in TrainingSettings.model_fields:
         return True
     names = [*registry.LIGHT_SETTINGS, *registry.plugin_models(), *registry.stock_names()]
     return any(key in registry.settings_class(name).model_fields for name in names)
@@ -61,10 +72,12 @@ def _bad_values(error: pydantic.ValidationError, values: Mapping[str, Any]) -> l
     found: dict[str, str] = {}
     for each in error.errors():
         key = str(each["loc"][0]) if each["loc"] else "the settings"
-        inner = f" ({each['loc'][-1]})" if each["type"] == "extra_forbidden" else ""
         reason = each["msg"].removeprefix("Value error, ")
+        if each["type"] == "extra_forbidden":
+            inner = str(each["loc"][-1])
+            reason = f"it has no key {inner!r}" + ". Put a space after the colon" * (":" in inner)
         shown = f" {values[key]!r}" if key in values else ""
-        found.setdefault(key, f"Bad value{shown} for {key}: {reason}{inner}.")
+        found.setdefault(key, f"Bad value{shown} for {key}: {reason}.")
     return list(found.values())
 
 

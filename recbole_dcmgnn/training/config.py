@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,8 @@ from recbole_dcmgnn.training.registry import ModelChoice
 from recbole_dcmgnn.training.resolving import OF_THE_MACHINE, gather, resolve_model, stored_settings
 from recbole_dcmgnn.training.settings import RunSettings
 from recbole_dcmgnn.training.traits import Traits
+
+logger = logging.getLogger(__name__)
 
 _NO_EFFECT_ON_RESULTS = ("data_path", *OF_THE_MACHINE)
 
@@ -87,8 +91,14 @@ class Config(recbole.config.Config):
             copy = json.loads(json.dumps(settings))  # RecBole changes what it is given
         except TypeError as error:
             raise InputError(f"Settings must be plain numbers, text and lists. {error}.") from None
+        model_class = registry.model_class(model)
+        if not hasattr(model_class, "input_type") and "loss_type" not in settings:
+            raise InputError(
+                f"{settings['model']} needs the attribute input_type: InputType.PAIRWISE for "
+                "batches with negatives, or InputType.POINTWISE for those with labels."
+            )
         copy["repeatable"] = True  # RecBole insists on it for sequential models, and we need not
-        super().__init__(registry.model_class(model), settings["dataset"] or "", config_dict=copy)
+        super().__init__(model_class, settings["dataset"] or "", config_dict=copy)
         self["dataset"], self["repeatable"] = settings["dataset"], settings["repeatable"]
         for name in registry.lineage(model):
             if name in registry.stock_names():  # RecBole picks its loader and trainer by this name
@@ -113,11 +123,28 @@ class Config(recbole.config.Config):
         return Traits.of(self.model_class)
 
     def unread(self) -> list[str]:
-        """The settings of the model's own that were changed, and that it has not asked for."""
+        """The model's own settings that were changed and never asked for. Each is given once."""
         common = {"model", "dataset", *RunSettings.model_fields, *TrainingSettings.model_fields}
         defaults = registry.settings_class(self.choice).model_construct().model_dump().items()
         changed = {key for key, value in self.settings.items() if (key, value) not in defaults}
-        return sorted(changed - common - self._read)
+        unread = changed - common - self._read
+        self._read |= unread
+        return sorted(unread)
+
+    @contextmanager
+    def noting_unset(self) -> Iterator[None]:
+        """Name what somebody else's model asks for in vain, as RecBole silently gives it None."""
+        before, self._read = self._read, set()
+        try:
+            yield
+        finally:
+            unset = sorted(self._read - self.final_config_dict.keys())
+            self._read |= before
+            if unset and registry.is_foreign(self.choice):
+                logger.warning(
+                    "%s got None for %s. Give its settings as flags or in --config_files.",
+                    *(self.settings["model"], ", ".join(unset)),
+                )
 
     def changed(self, **changes: Any) -> "Config":
         """The same settings but for these."""

@@ -1,10 +1,6 @@
 """RecBole's settings that have no place here: the harmless ones, and those that are refused."""
 
-import logging
-from collections.abc import Mapping
 from typing import Any
-
-logger = logging.getLogger(__name__)
 
 # Logs, caches, and the names of columns that no model here reads. None can change a result.
 _HARMLESS = {
@@ -32,15 +28,6 @@ REFUSED = {
 """Why each is refused, unless it is switched off."""
 
 
-def without_harmless(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that matter. The others are named in one notice."""
-    harmless = [
-        key
-        for key, value in settings.items()
-        if key in _HARMLESS
-        or (key in REFUSED and not value)
-        or (key, value) in (("nproc", 1), ("world_size", -1))
-    ]
-    if harmless:
-        logger.warning("These RecBole settings have no effect here: %s.", ", ".join(harmless))
-    return {key: value for key, value in settings.items() if key not in harmless}
+def is_harmless(key: str, value: Any) -> bool:
+    switched_off = not value or (key, value) in (("nproc", 1), ("world_size", -1))
+    return key in _HARMLESS or (key in REFUSED and switched_off)

@@ -89,7 +89,7 @@ def find(model: ModelChoice) -> ModelChoice:
         if plain(model) in map(plain, described_by_recbole()):
             raise InputError(f"{model} needs attributes or facts, which no model is given here.")
         raise InputError(
-            f"{unknown('model', model, model_names())} Write your own as file.py:Class."
+            f"{unknown('model', model, model_names())} Give your own as --model=file.py:Class."
         )
     return _name_if_known(model) or _usable(model)
 

@@ -10,14 +10,14 @@ from recbole_dcmgnn.data.defaults import dataset_defaults, yielding_to
 from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.io.values import parse_settings, read_yaml
 from recbole_dcmgnn.training import registry
-from recbole_dcmgnn.training.checking import checked, note_unused
-from recbole_dcmgnn.training.habits import without_harmless
+from recbole_dcmgnn.training.checking import checked
 from recbole_dcmgnn.training.own_models import is_reference
 from recbole_dcmgnn.training.registry import ModelChoice
 from recbole_dcmgnn.training.settings import RunSettings
 
 logger = logging.getLogger(__name__)
 
+DEFAULT_MODEL = "DCMGNN"
 OF_THE_MACHINE = ("checkpoint_dir", "show_progress", "tensorboard_dir", "resume", "gpu_id")
 """The settings that say where and how a run takes place, and change none of its results."""
 
@@ -46,16 +46,16 @@ def resolve_model(
     given = dict(given)
     named = given.pop("model", None), given.pop("dataset", None)
     earlier = _resumed(given.get("resume"))
-    model = model or named[0] or (_stored_model(earlier) if earlier else "DCMGNN")
+    model = model or named[0] or (_stored_model(earlier) if earlier else DEFAULT_MODEL)
     model, dataset = registry.find(model), dataset or named[1] or earlier.get("dataset")
     check_sections([model], given)
-    given = _without_idle(model, for_model(model, given))
+    given, idle = _without_idle(model, for_model(model, given))
     if earlier and earlier["model"] == registry.model_name(model):
-        return model, checked(model, dataset, _still_known(model, earlier) | given)
+        return model, checked(model, dataset, _still_known(model, earlier) | given, idle)
     data_path = given.get("data_path") or RunSettings().data_path
-    merged = for_model(model, without_harmless(dataset_defaults(dataset, data_path)))
-    merged = yielding_to(given, merged)
-    return model, checked(model, dataset, merged | _preset(model, given.get("preset")) | given)
+    defaults = yielding_to(given, for_model(model, dataset_defaults(dataset, data_path)))
+    merged = defaults | _preset(model, given.get("preset")) | given
+    return model, checked(model, dataset, merged, idle)
 
 
 def stored_settings(
@@ -86,7 +86,7 @@ def gather(
             raise InputError(f"{path} names code, and settings run none. Use --model={model}.")
     for layer in overrides:
         given = _layered(given, parse_settings(layer or {}))
-    return without_harmless(given)
+    return given
 
 
 def _layered(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
@@ -172,9 +172,10 @@ def _still_known(model: ModelChoice, settings: Mapping[str, Any]) -> dict[str, A
     return {key: value for key, value in settings.items() if key in known}
 
 
-def _without_idle(model: ModelChoice, given: dict[str, Any]) -> dict[str, Any]:
-    fields = registry.settings_class(model).model_fields
-    idle = [key for key in given if key in fields and key in registry.idle_settings(model)]
-    defaults = registry.settings_class(model).model_construct().model_dump(include=set(idle))
-    note_unused(model, [key for key in idle if given[key] != defaults[key]])
-    return {key: value for key, value in given.items() if key not in idle}
+def _without_idle(model: ModelChoice, given: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The settings but those of training, if the model has no epochs, and which of those differ."""
+    schema = registry.settings_class(model)
+    idle = registry.idle_settings(model) & schema.model_fields.keys()
+    defaults = schema.model_construct().model_dump(include=idle)
+    changed = [key for key in given if key in idle and given[key] != defaults[key]]
+    return {key: value for key, value in given.items() if key not in idle}, changed

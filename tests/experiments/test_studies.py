@@ -64,6 +64,7 @@ def test_sparsity_groups_against_a_plain_loop(home):
         (None, {"vary": "holdout=last,time"}, "must share"),
         (None, {"vary": "epochs=1,2", "model": "Pop"}, "Pop does not have"),
         (None, {"vary": "n_layers=1,many"}, "Bad value 'many'"),
+        (None, {"vary": "learning_rat=1"}, "Is learning_rate meant"),
         (None, {}, "Name one study"),
         ("depth", {}, "Unknown study"),
         ("ablation", {"model": "BPR"}, "BPR does not have"),

@@ -9,6 +9,7 @@ from recbole.utils.case_study import full_sort_topk
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from recbole_dcmgnn import DCMGNN, Config, InputError, load, load_data_and_model, run
+from recbole_dcmgnn.cli.main import main
 from recbole_dcmgnn.data.loading import load_split
 from recbole_dcmgnn.io.synthetic import shop_log
 
@@ -57,11 +58,49 @@ def test_a_filter_that_cannot_work_is_refused(settings, cause):
         load_split(Config("Pop", "ml-100k", None, settings))
 
 
-def test_harmless_settings_draw_one_notice(caplog):
-    settings = {"worker": 0, "state": "INFO", "save_dataset": True, "enable_amp": False}
-    assert Config("BPR", "demo", None, settings).settings == Config("BPR", "demo").settings
-    (notice,) = caplog.messages
-    assert all(key in notice for key in settings)
+UNUSED = {"worker": 0, "state": "INFO", "enable_amp": False, "MAX_ITEM_LIST_LENGTH": 50}
+
+
+@pytest.mark.parametrize("model", ["BPR", "DCMGNN", "PatternRank"])
+@pytest.mark.parametrize("in_section", [False, True])
+def test_all_unused_settings_draw_one_notice(model, in_section, caplog):
+    given = {"save_dataset": True} | ({"models": {model: UNUSED}} if in_section else UNUSED)
+    assert Config(model, "demo", None, given).settings == Config(model, "demo").settings
+    assert caplog.messages == [
+        f"These settings have no effect on {model}: save_dataset, {', '.join(UNUSED)}."
+    ]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["train", "-m", "Pop"],
+        ["leaderboard", "-m", "Pop", "--seeds=1"],
+        ["study", "-m", "ItemKNN", "--vary=k=5", "--seeds=1"],
+        ["study", "sparsity", "--models=Pop", "--seeds=1"],
+    ],
+)
+def test_a_command_gives_that_notice_once(command, capsys, monkeypatch):
+    monkeypatch.setattr("recbole_dcmgnn.experiments.report.Report.write", lambda *_: None)
+    flags = [f"--{key}={value}" for key, value in (UNUSED | {"epochs": 7}).items()]
+    assert main([*command, "-d", "demo", "--output=out", *flags]) == 0
+    (notice,) = (line for line in capsys.readouterr().err.splitlines() if "no effect" in line)
+    assert all(key in notice for key in (*UNUSED, "epochs"))
+
+
+def test_a_models_own_setting_may_have_the_name_of_one_of_recboles(caplog):
+    class Mine(DCMGNN):
+        class Settings(DCMGNN.Settings):
+            threshold: float = 0.5
+            port: int = 0
+
+    settings = Config(Mine, "demo", None, {"threshold": 0.9, "port": 3}).settings
+    assert (settings["threshold"], settings["port"], caplog.messages) == (0.9, 3, [])
+
+
+def test_a_mapping_without_its_space_is_explained():
+    with pytest.raises(InputError, match="Put a space after the colon"):
+        Config("BPR", "demo", None, {"eval_args": "{mode:uni99}"})
 
 
 def test_all_refusals_come_at_once():
@@ -75,7 +114,7 @@ def test_all_refusals_come_at_once():
 def test_a_model_without_epochs_says_that_it_has_none(model, caplog):
     settings = Config(model, "demo", None, {"epochs": 7, "max_train_seconds": 5}).settings
     assert caplog.messages == [
-        f"{model} has no setting epochs, max_train_seconds, so it does not use it."
+        f"These settings have no effect on {model}: epochs, max_train_seconds."
     ]
     assert settings == Config(model, "demo").settings
 
@@ -117,7 +156,7 @@ def test_full_sort_topk_gives_the_lists_of_a_run_folder(model, write_dataset):
     settings = {"epochs": 1, "behaviors": "view,cart,buy", "holdout": "last"}
     hide = "none" if model == "GRU4Rec" else "target"  # RecBole hides nothing from such a model
     run(model, write_dataset(shop_log(60, 40)), None, settings | {"hide": hide}, output="out")
-    _, trained, dataset, _, _, test = load_data_and_model("out")
+    _, trained, dataset, _, _, test = load_data_and_model(model_file="out")
     users = test.dataset["user_id"].unique().numpy()
     stock = dataset.id2token("item_id", full_sort_topk(users, trained, test, 3)[1])
     ours = load("out").recommend(dataset.id2token("user_id", users), k=3)

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.model.general_recommender import BPR, MultiVAE, Pop
 
 from recbole_dcmgnn import DCMGNN, Config, InputError, load, run
@@ -141,7 +142,22 @@ def test_a_file_travels_with_the_modules_beside_it(helper):
 def test_a_plain_model_reads_any_setting_and_a_slip_is_named(capsys):
     command = ["train", "-m", "own/bias.py:Bias", "-d", "demo", "--epochs=1", "--my_scale=2"]
     assert main([*command, "--my_scael=3"]) == 0
-    assert "Bias has not read the setting my_scael." in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert said.count("Bias has not read the setting my_scael.") == 1 and "None" not in said
+
+
+def test_a_plain_model_must_say_which_batches_it_takes():
+    class Mine(GeneralRecommender):
+        pass
+
+    with pytest.raises(InputError, match="Mine needs the attribute input_type"):
+        Config(Mine, "demo")
+
+
+def test_the_sparsity_study_takes_a_setting_of_its_rows_alone():
+    settings = {"epochs": 1, "my_scale": 1}
+    options = {"models": "own/bias.py:Bias,", "seeds": 1, "config_dict": settings}
+    assert study("sparsity", "demo", output="out", **options).details["runs"]["error"].isna().all()
 
 
 def test_settings_never_run_code():
