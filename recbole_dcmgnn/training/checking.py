@@ -33,7 +33,11 @@ def note_unused(whom: str, keys: Sequence[str]) -> None:
 def checked(
     model: ModelChoice, dataset: str | None, merged: dict[str, Any], idle: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """The settings with their defaults. One notice names the unused ones, and those in `idle`."""
+    """The settings with their defaults.
+
+    One file may serve several models, so a setting without effect is no error. One notice names
+    those in `idle`, those that another setting cancels, and those that the model does not have.
+    """
     resolved: dict[str, Any] = {"model": registry.model_name(model), "dataset": dataset}
     unused = [key for key, value in merged.items() if is_unused(model, key, value)]
     rest = {key: value for key, value in merged.items() if key not in unused}
@@ -55,7 +59,8 @@ def checked(
             problems += _check_presplit(resolved)
     if problems:
         raise InputError("\n".join(problems))
-    note_unused(resolved["model"], [*idle, *unused])  # one file may serve several models
+    cancelled = [key for key in own if merged.get(key) and resolved[key] is None]
+    note_unused(resolved["model"], [*idle, *cancelled, *unused])
     return resolved
 
 

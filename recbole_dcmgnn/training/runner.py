@@ -148,7 +148,8 @@ class Session:
             trainer.start_from(self._start)
         trainer.epochs = self.config["refit_epochs"] if trainer.is_warm else epochs
         origin = "from the chosen weights" if trainer.is_warm else "from the start"
-        logger.info("Refitting on more rows, %s, for %d epochs.", origin, trainer.epochs)
+        if self.config["MODEL_TYPE"] != ModelType.TRADITIONAL:
+            logger.info("Refitting on more rows, %s, up to epoch %d.", origin, trainer.epochs)
         train(trainer, None, self._checkpoint(f"refit {epochs} {rows.sum()}"))
         self._start = trainer.warm_start() if self._start else None
         return trainer

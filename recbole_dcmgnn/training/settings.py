@@ -1,6 +1,5 @@
 """The settings that belong to no model: the data, its split, the evaluation and the machine."""
 
-import logging
 import re
 from typing import Annotated, Any, Literal
 
@@ -17,8 +16,6 @@ from pydantic import (
 from recbole_dcmgnn.core.settings import Listed, NegativeSampling, StrictSettings, TrainingSettings
 from recbole_dcmgnn.core.splits import Holdout
 
-logger = logging.getLogger(__name__)
-
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
@@ -32,6 +29,13 @@ Names = Annotated[list[str], BeforeValidator(_as_names)]
 """A list of names, which may be empty and may also be written `a,b,c`."""
 
 
+GpuIds = Annotated[
+    str,
+    Field(pattern=r"^(\d+(, ?\d+)*)?$"),
+    BeforeValidator(lambda ids: "" if ids == "-1" else ids),
+]
+
+
 class EvalArgs(StrictSettings):
     """RecBole's `eval_args`. What is left out follows from `holdout`."""
 
@@ -43,6 +47,13 @@ class EvalArgs(StrictSettings):
     """Only `user` is supported."""
     mode: str | dict[Literal["valid", "test"], str] = "full"
     """`uni99` ranks each label among 99 uniformly drawn items, and `pop99` draws by popularity."""
+
+    @field_validator("group_by", mode="before")
+    @classmethod
+    def _by_user(cls, group_by: Any) -> Any:
+        if group_by != "user":
+            raise ValueError("group_by must be user. For one cut in time, set holdout: time")
+        return group_by
 
     @field_validator("mode", mode="before")
     @classmethod
@@ -145,8 +156,8 @@ class RunSettings(DataSettings):
 
     use_gpu: bool = True
     """Train on a GPU if torch finds one."""
-    gpu_id: Annotated[str, Field(pattern=r"^(\d+(, ?\d+)*)?$")] | None = None
-    """Which of the visible GPUs to use. Empty is none. On Ray, the cluster chooses."""
+    gpu_id: GpuIds | None = None
+    """Which of the visible GPUs to use. Empty or -1 is none. On Ray, the cluster chooses."""
     reproducibility: bool = True
     """Ask cuDNN for deterministic kernels. On a GPU, sums may still vary in their last digits."""
     shuffle: bool = True
@@ -174,7 +185,6 @@ class SequentialSettings(TrainingSettings):
     def _negatives_follow_the_loss(self) -> "SequentialSettings":
         if self.loss_type == "BPR":
             self.train_neg_sample_args = self.train_neg_sample_args or NegativeSampling()
-        elif self.train_neg_sample_args:
-            logger.warning("train_neg_sample_args has no effect under loss_type: CE.")
+        else:
             self.train_neg_sample_args = None
         return self

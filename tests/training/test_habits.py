@@ -88,6 +88,17 @@ def test_a_command_gives_that_notice_once(command, capsys, monkeypatch):
     assert all(key in notice for key in (*UNUSED, "epochs"))
 
 
+def test_a_setting_that_another_cancels_joins_that_notice(caplog):
+    Config("SASRec", "demo", None, {"train_neg_sample_args": {"sample_num": 1}, "worker": 0})
+    assert caplog.messages == [
+        "These settings have no effect on SASRec: train_neg_sample_args, worker."
+    ]
+
+
+def test_a_gpu_id_of_minus_one_asks_for_no_gpu():
+    assert not Config("BPR", "demo", None, {"gpu_id": -1}).wants_gpu()
+
+
 def test_a_models_own_setting_may_have_the_name_of_one_of_recboles(caplog):
     class Mine(DCMGNN):
         class Settings(DCMGNN.Settings):
@@ -98,9 +109,13 @@ def test_a_models_own_setting_may_have_the_name_of_one_of_recboles(caplog):
     assert (settings["threshold"], settings["port"], caplog.messages) == (0.9, 3, [])
 
 
-def test_a_mapping_without_its_space_is_explained():
-    with pytest.raises(InputError, match="Put a space after the colon"):
-        Config("BPR", "demo", None, {"eval_args": "{mode:uni99}"})
+@pytest.mark.parametrize(
+    ("eval_args", "cure"),
+    [("{mode:uni99}", "Put a space after the colon"), ("{group_by: none}", "set holdout: time")],
+)
+def test_bad_eval_args_name_the_cure(eval_args, cure):
+    with pytest.raises(InputError, match=cure):
+        Config("BPR", "demo", None, {"eval_args": eval_args})
 
 
 def test_all_refusals_come_at_once():
