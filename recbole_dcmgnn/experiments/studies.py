@@ -8,16 +8,13 @@ from itertools import permutations
 from pathlib import Path
 from typing import Any, get_args
 
-import numpy as np
-import pandas as pd
-
 from recbole_dcmgnn.core.interactions import Interactions
 from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.experiments import plots, views
 from recbole_dcmgnn.experiments.bench import Bench
 from recbole_dcmgnn.experiments.comparison import Comparison, Protocol, Seeds
 from recbole_dcmgnn.experiments.origins import as_text, command_line, origin_of
-from recbole_dcmgnn.experiments.report import Report, View
+from recbole_dcmgnn.experiments.report import Report
 from recbole_dcmgnn.experiments.rows import (
     COMMON,
     Models,
@@ -27,6 +24,7 @@ from recbole_dcmgnn.experiments.rows import (
     split_at_commas,
     used_by,
 )
+from recbole_dcmgnn.experiments.sparsity import sparsity_report
 from recbole_dcmgnn.models.dcmgnn.settings import Ablation
 from recbole_dcmgnn.training import registry
 from recbole_dcmgnn.training.config import Config
@@ -36,8 +34,6 @@ from recbole_dcmgnn.training.runner import prepare_split
 
 Variants = dict[str, Any]
 """For each label, the value of the setting that a study varies."""
-GROUPS = {"[0,4)": 0, "[4,5)": 4, "[5,6)": 5, "[6,7)": 6, "[7,10)": 7, "10+": 10}
-"""The paper's groups of users, with the fewest known target items of each. Its last ends at 60."""
 
 
 def _ablations(config: Config, _log: Interactions) -> Variants:
@@ -120,9 +116,10 @@ def study(
     configs = configs_of(rows, dataset, given)
     protocol = Protocol.of(base := configs[0], seeds, pair_by)
     options = {"model": model, "models": models, "dataset": dataset, "seeds": seeds}
+    options |= {"pair_by": pair_by, "threads": threads, "output": output}
     if name == "sparsity":
         bench = Bench(prepare_split(base), Path(output), ray_address, threads)
-        report = _sparsity(comparison := Comparison.run(bench, protocol, rows, configs))
+        report = sparsity_report(comparison := Comparison.run(bench, protocol, rows, configs))
     else:
         setting, variants_of = _VARIED[name] if name else _varied(vary)
         _check_varies(base, setting)
@@ -133,9 +130,7 @@ def study(
         comparison = Comparison.run(bench, protocol, rows, configs_of(rows, dataset, given))
         report = _variation(name, comparison, setting, current)
         options["vary"] = vary and f"{setting}={','.join(map(as_text, variants.values()))}"
-    command = command_line(
-        *filter(None, ["study", name]), given=given, **options, pair_by=pair_by, output=output
-    )
+    command = command_line(*filter(None, ["study", name]), given=given, **options)
     report = replace(views.labelled(report, base), origin=origin_of(command, {"": comparison}))
     report.write(bench.output)
     return report
@@ -154,11 +149,15 @@ def _varied(vary: Any) -> tuple[str, Callable[[Config, Interactions], Variants]]
         checked = [config.changed(**{setting: value}).settings[setting] for value in values]
         if (current := config.settings[setting]) not in checked:
             checked.insert(0, current)
-        if all(type(value) in (int, float) for value in checked):
+        if _are_numbers(checked):
             checked.sort()
         return {f"{setting} = {as_text(value)}": value for value in checked}
 
     return setting, variants
+
+
+def _are_numbers(values: Iterable[Any]) -> bool:
+    return all(type(value) in (int, float) for value in values)
 
 
 def _check_varies(config: Config, setting: str) -> None:
@@ -193,7 +192,7 @@ def _variation(name: str | None, comparison: Comparison, setting: str, current: 
         "p": views.shown(found["p_holm"], ".2g"),
     }
     note = f"Change and p: against {current}, by a {views.test_note(comparison, tests)}"
-    numeric = all(type(value) in (int, float) for value in variants.values())
+    numeric = _are_numbers(variants.values())
     title = f"{name.title()} study of" if name else f"Study of {setting} in"
     return Report(
         name or "vary_" + re.sub(r"\W", "_", setting),
@@ -209,50 +208,3 @@ def _variation(name: str | None, comparison: Comparison, setting: str, current: 
         ],
         comparison.details | {"tests": tests},
     )
-
-
-def _sparsity(comparison: Comparison) -> Report:
-    """The per-user results of whole runs, grouped by how much is known of the user."""
-    table, config = _by_group(comparison), comparison.protocol.config
-    groups = dict(list(table.groupby("group", sort=False)))
-    note = (
-        "Users are grouped by their number of known target items. The number of test users in "
-        f"each group is in parentheses.{views.cut_note(comparison)}"
-    )
-    tables = []
-    for metric in comparison.protocol.headline:
-        columns = {
-            f"{name} ({group['users'].iloc[0]:,})": views.figures(
-                group[metric], group[f"{metric}_std"], config["metric_decimal_place"]
-            )
-            for name, group in groups.items()
-        }
-        tables.append(View(views.metric_name(metric), views.labels(comparison) | columns, note))
-    return Report(
-        "sparsity",
-        f"Sparsity study on {config['dataset']}",
-        views.protocol(comparison),
-        table,
-        [*tables, *views.failures(comparison)],
-        [plots.groups(comparison, table)],
-        {"runs": comparison.runs},
-    )
-
-
-def _by_group(comparison: Comparison) -> pd.DataFrame:
-    """A line for each group and row."""
-    users = comparison.any_outcome.per_user
-    metrics = users.columns.drop(["user_id", "n_targets"])
-    group = pd.cut(users["n_targets"], [*GROUPS.values(), np.inf], right=False, labels=list(GROUPS))
-    lines = []
-    for name in GROUPS:
-        inside = group == name
-        for entry in comparison.entries:
-            line = {"model": entry.row.label, "group": name, "users": inside.sum()}
-            if not entry.error:
-                means = pd.DataFrame(
-                    [o.per_user.loc[inside, metrics].mean() for o in entry.outcomes]
-                )
-                line |= {**means.mean(), **means.std().add_suffix("_std")}
-            lines.append(line)
-    return pd.DataFrame(lines)
