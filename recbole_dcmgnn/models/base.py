@@ -100,6 +100,8 @@ class Model(Movable, GeneralRecommender):
     def calculate_loss(self, interaction: Interaction) -> tuple[Tensor, ...]:
         self.clear_cache()
         terms = self.losses(interaction)
+        if not isinstance(terms, Mapping) or any(term.numel() != 1 for term in terms.values()):
+            raise InputError('losses must return single numbers by name, as in {"ranking": loss}.')
         self.loss_names = tuple(terms)
         return tuple(terms.values())
 
@@ -145,6 +147,11 @@ class EmbeddingModel(Model):
 
     def sides(self, table: Tensor) -> tuple[Tensor, Tensor]:
         """The users' rows and the items' rows."""
+        if not isinstance(table, Tensor) or len(table) != self.n_users + self.n_items:
+            raise InputError(
+                f"embed must return one table: a row for each of the {self.n_users:,} users, and "
+                f"then for each of the {self.n_items:,} items. Both counts include the padding."
+            )
         users, items = table.split([self.n_users, self.n_items])
         return users, items
 
@@ -155,8 +162,9 @@ class EmbeddingModel(Model):
     def final_sides(self) -> tuple[Tensor, Tensor]:
         """The sides of `embed()`, computed once until the weights change."""
         if self._table is None:
-            self._table = self.embed().detach()
-        return self.sides(self._table)
+            self._table = self.embed()
+        users, items = self.sides(self._table)
+        return users.detach(), items.detach()
 
     def scores(self, users: Tensor) -> Tensor:
         of_users, of_items = self.final_sides()
