@@ -40,7 +40,11 @@ def new_model(config: Config, dataset: MultiBehaviorDataset) -> Any:
     """A fresh model, from the random numbers as they stand."""
     transform = construct_transform(config)  # which tells the model the names of its columns
     try:
-        with compat.old_scipy(), reading_pretrained(config["model"], config.settings):
+        with (
+            compat.old_scipy(),
+            reading_pretrained(config["model"], config.settings),
+            config.noting_unset(),
+        ):
             model = config.model_class(config, dataset).to(config["device"])
     except ModuleNotFoundError as error:
         raise InputError(f"{config['model']} needs the package {error.name}. Install it.") from None

@@ -1,13 +1,10 @@
 """DCMGNN's settings. The defaults are our training recipe; the `paper` preset is the paper's."""
 
-import logging
 from typing import Any, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from recbole_dcmgnn.core.settings import Listed, NegativeSampling, SearchSpace, TrainingSettings
-
-logger = logging.getLogger(__name__)
 
 Ablation = Literal["E", "M", "R", "RCL", "RCE", "FNL"]
 
@@ -33,12 +30,13 @@ class DCMGNNSettings(TrainingSettings):
     temperature: PositiveFloat = 0.1
     """What the softmax divides scores by. A lower one remembers more and discovers less."""
     n_negatives: PositiveInt = 512
-    """How many sampled items the softmax compares a positive item with."""
+    """How many sampled items the softmax compares a positive item with. It takes the place of
+    `train_neg_sample_args`."""
     popularity_weight: float = 0.02
     """The factor of `log(1 + target count)`, which is added to each item's score."""
     mixed_precision: bool = True
-    """On a CPU, allow bfloat16 in the large products of a training step, which is faster. Weights,
-    losses and all scoring stay in single precision."""
+    """Allow bfloat16 on a CPU, and TensorFloat-32 on a GPU, in the large products of a training
+    step, which is faster. Weights, losses and all scoring stay in single precision."""
 
     final_weight: NonNegativeFloat = 1.0
     """The weight of the ranking loss on target pairs: the paper's mu2."""
@@ -68,7 +66,6 @@ class DCMGNNSettings(TrainingSettings):
         if self.loss == "bpr" and self.train_neg_sample_args is None:
             self.train_neg_sample_args = NegativeSampling()
         elif self.loss == "softmax" and self.train_neg_sample_args:
-            logger.warning("train_neg_sample_args has no effect on a softmax. Set n_negatives.")
             self.train_neg_sample_args = None
         return self
 
