@@ -88,10 +88,11 @@ def test_a_command_gives_that_notice_once(command, capsys, monkeypatch):
     assert all(key in notice for key in (*UNUSED, "epochs"))
 
 
-def test_a_setting_that_another_cancels_joins_that_notice(caplog):
-    Config("SASRec", "demo", None, {"train_neg_sample_args": {"sample_num": 1}, "worker": 0})
+@pytest.mark.parametrize("model", ["DCMGNN", "SASRec"])
+def test_a_setting_that_another_cancels_joins_that_notice(model, caplog):
+    Config(model, "demo", None, {"train_neg_sample_args": {"sample_num": 1}, "worker": 0})
     assert caplog.messages == [
-        "These settings have no effect on SASRec: train_neg_sample_args, worker."
+        f"These settings have no effect on {model}: train_neg_sample_args, worker."
     ]
 
 

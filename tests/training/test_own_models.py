@@ -146,6 +146,12 @@ def test_a_plain_model_reads_any_setting_and_a_slip_is_named(capsys):
     assert said.count("Bias has not read the setting my_scael.") == 1 and "None" not in said
 
 
+def test_a_setting_that_a_plain_model_lacks_is_named_before_its_crash(caplog):
+    with pytest.raises(TypeError):
+        run("own/bias.py:Bias", "demo", saved=False)
+    assert "Bias got None for my_scale. Give" in caplog.text
+
+
 def test_a_plain_model_must_say_which_batches_it_takes():
     class Mine(GeneralRecommender):
         pass
