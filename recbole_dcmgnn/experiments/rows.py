@@ -110,14 +110,14 @@ def _meant_for(row: Row, rows: Sequence[Row], given: Mapping[str, Any]) -> dict[
         key: value
         for key, value in given.items()
         if key in ("model", "models", "dataset", *RunSettings.model_fields)
-        or _uses(row.model, key)
-        or not any(_uses(other.model, key) for other in rows)
+        or _uses(row.model, key, value)
+        or not any(_uses(other.model, key, value) for other in rows)
     }
 
 
-def _uses(model: ModelChoice, key: str) -> bool:
+def _uses(model: ModelChoice, key: str, value: Any) -> bool:
     has = registry.takes_any_setting(model) or key in registry.settings_class(model).model_fields
-    return has and key not in registry.idle_settings(model)
+    return has and not _ignores(model, key, value)
 
 
 def _ignores(model: ModelChoice, key: str, value: Any) -> bool:

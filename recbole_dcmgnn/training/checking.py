@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 import pydantic
@@ -20,8 +21,8 @@ _COMMON_METRICS = ("recall", "ndcg", "mrr", "hit", "precision", "map")
 
 def is_unused(model: ModelChoice, key: str, value: Any) -> bool:
     """Whether this is a setting of RecBole or of another model, which this one has no use for."""
-    if key in RunSettings.model_fields or key in registry.settings_class(model).model_fields:
-        return False
+    if field := (RunSettings.model_fields | registry.settings_class(model).model_fields).get(key):
+        return field.annotation is NoneType and value is not None  # it is switched off for good
     return is_harmless(key, value) or (not registry.takes_any_setting(model) and _is_a_setting(key))
 
 
@@ -60,7 +61,7 @@ def checked(
     if problems:
         raise InputError("\n".join(problems))
     cancelled = [key for key in own if merged.get(key) and resolved[key] is None]
-    note_unused(resolved["model"], [*idle, *cancelled, *unused])
+    note_unused(resolved["model"], list(dict.fromkeys([*idle, *cancelled, *unused])))
     return resolved
 
 

@@ -12,6 +12,8 @@ from recbole_dcmgnn import DCMGNN, Config, InputError, load, load_data_and_model
 from recbole_dcmgnn.cli.main import main
 from recbole_dcmgnn.data.loading import load_split
 from recbole_dcmgnn.io.synthetic import shop_log
+from recbole_dcmgnn.training.registry import model_names
+from recbole_dcmgnn.training.resolving import resolve_settings
 
 FILTERS = {
     "load_col": {
@@ -88,7 +90,7 @@ def test_a_command_gives_that_notice_once(command, capsys, monkeypatch):
     assert all(key in notice for key in (*UNUSED, "epochs"))
 
 
-@pytest.mark.parametrize("model", ["DCMGNN", "SASRec"])
+@pytest.mark.parametrize("model", ["DCMGNN", "SASRec", "HGIB"])
 def test_a_setting_that_another_cancels_joins_that_notice(model, caplog):
     Config(model, "demo", None, {"train_neg_sample_args": {"sample_num": 1}, "worker": 0})
     assert caplog.messages == [
@@ -151,11 +153,13 @@ def test_a_resumed_run_keeps_the_settings_that_are_not_given():
     assert resumed == run("BPR", "demo", None, settings | {"epochs": 2}, saved=False)
 
 
-def test_recboles_own_files_of_defaults_are_a_valid_config():
+def test_recboles_own_files_of_defaults_suit_every_model(caplog):
     defaults = Path(recbole.__file__).with_name("properties")
     files = [defaults / "overall.yaml", defaults / "dataset" / "sample.yaml"]
-    for model in ("DCMGNN", "PatternRank", "BPR", "SASRec"):
-        assert Config(model, "demo", files).settings["valid_metric"] == "mrr@10"
+    for model in set(model_names()) - {"BERT4Rec", "SHAN"}:  # they need their own transform
+        caplog.clear()
+        assert resolve_settings(model, "demo", files)["valid_metric"] == "mrr@10"
+        assert len(caplog.messages) == 1
 
 
 @pytest.mark.parametrize("kind", [recbole.config.Config, Config])
