@@ -11,13 +11,17 @@ import site
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.host import environment
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -99,6 +103,67 @@ def task_resources(threads: int, *, use_gpu: bool) -> dict[str, float]:
     gpu = use_gpu and any(node.get("GPU") for node in nodes)
     most = max(node.get("CPU", 0) for node in nodes if node.get("GPU") or not gpu)
     return {"CPU": min(threads, most or threads), "GPU": int(gpu)}
+
+
+def n_cpus() -> int:
+    """Those of the cluster of this session."""
+    import ray
+
+    return max(1, int(ray.cluster_resources().get("CPU", 1)))
+
+
+def as_tasks(
+    function: Callable[[A], B], jobs: Iterable[A], *, use_gpu: bool = False
+) -> Iterator[B]:
+    """`function` of each job, in order, as tasks of this session. Ray repeats a lost node's."""
+    import ray
+
+    needs = task_resources(1, use_gpu=use_gpu)
+    task = ray.remote(num_cpus=needs["CPU"], num_gpus=needs["GPU"])(_call)
+    # All travels as bytes, because arrays read straight from Ray's store could not be written to.
+    dumps, loads = ray.cloudpickle.dumps, ray.cloudpickle.loads
+    packed, n_ahead = ray.put(dumps(function)), 2 * n_cpus()
+    running: deque[Any] = deque()
+    try:
+        for job in jobs:
+            running.append(task.remote(packed, dumps(job)))
+            if len(running) > n_ahead:
+                yield loads(ray.get(running.popleft()))
+        while running:
+            yield loads(ray.get(running.popleft()))
+    except ray.exceptions.RayError as error:
+        if isinstance(cause := getattr(error, "cause", None), InputError | OSError | MemoryError):
+            raise cause from None
+        raise InputError(
+            "A task failed on the cluster, whose nodes must all have this release installed: "
+            f"{str(error).strip().splitlines()[-1]}"
+        ) from error
+    finally:
+        for left in running:
+            ray.cancel(left)
+
+
+def check_shared(folder: Path) -> None:
+    """Refuse a folder that some node of this session does not see."""
+    import ray
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    look = ray.remote(num_cpus=0)(lambda: os.access(folder, os.R_OK | os.W_OK | os.X_OK))
+    nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+    places = (NodeAffinitySchedulingStrategy(node["NodeID"], soft=True) for node in nodes)
+    found = ray.get([look.options(scheduling_strategy=place).remote() for place in places])
+    for node, can_write in zip(nodes, found, strict=True):
+        if not can_write:
+            raise InputError(
+                f"The node {node['NodeManagerAddress']} cannot write in {folder.parent}. Name a "
+                "folder in --scratch that all nodes have under the same path, as the same user."
+            )
+
+
+def _call(function: bytes, job: bytes) -> bytes:
+    from ray import cloudpickle
+
+    return cloudpickle.dumps(cloudpickle.loads(function)(cloudpickle.loads(job)))
 
 
 def _connected() -> bool:

@@ -62,6 +62,11 @@ def add_commands(commands: Commands) -> None:
     )
     text = "the store of `serve`: add its events, catalog updates and deletions"
     parser.add_argument("--store", metavar="URL", help=text)
+    parser.add_argument("--ray_address", metavar="HOST:PORT", help="work on this Ray cluster")
+    text = "where a large log's shards lie meanwhile; on Ray, a shared folder (beside --output)"
+    parser.add_argument("--scratch", metavar="DIR", help=text)
+    text = "the events in a shard; fewer need less memory (four for each item, or 500,000)"
+    parser.add_argument("--shard_size", type=int, metavar="N", help=text)
     add_settings(parser)
     add_catalog_options(parser)
     add_log_options(parser, "reading the log")
@@ -105,6 +110,7 @@ def fit(args: argparse.Namespace) -> None:
         config_dict=args.overrides,
         on_quality=print_quality,
         **given(args, *_HOLDING_OUT, *LOG_OPTIONS, "session", "measure", "max_drop"),
+        **given(args, "ray_address", "scratch", "shard_size"),
         **given(args, "store", "catalog", *CATALOG_OPTIONS),
     )
     print_table(recommender.list_quality, "Other lists, on later sessions")

@@ -1,6 +1,6 @@
 """Events as parallel arrays of numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -46,12 +46,21 @@ def contains(sorted_values: np.ndarray, queries: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Who did what to which item, and when. Users and items count from 1, behaviors from 0."""
+    """Who did what to which item, and when. Users and items count from 1, behaviors from 0.
+
+    While a log with session IDs is fitted, `session` has a number for each, or -1 for none.
+    """
 
     user: np.ndarray
     item: np.ndarray
     behavior: np.ndarray
     time: np.ndarray | None = None
+    session: np.ndarray | None = None
+
+    @staticmethod
+    def joined(parts: Sequence["Events"]) -> "Events":
+        columns = [part.columns() for part in parts]
+        return Events(**{name: np.concatenate([c[name] for c in columns]) for name in columns[0]})
 
     def __len__(self) -> int:
         return len(self.user)
@@ -60,16 +69,20 @@ class Events:
         if isinstance(rows, np.ndarray) and rows.dtype == bool:
             rows = np.flatnonzero(rows)  # once, rather than for each column
         time = None if self.time is None else self.time[rows]
-        return Events(self.user[rows], self.item[rows], self.behavior[rows], time)
+        session = None if self.session is None else self.session[rows]
+        return Events(self.user[rows], self.item[rows], self.behavior[rows], time, session)
 
     def __add__(self, other: "Events") -> "Events":
-        mine, theirs = self.columns(), other.columns()
-        return Events(**{name: np.concatenate([mine[name], theirs[name]]) for name in mine})
+        return Events.joined([self, other])
 
     def columns(self) -> dict[str, np.ndarray]:
-        """The arrays by name, without `time` if there is none."""
-        columns = {"user": self.user, "item": self.item, "behavior": self.behavior}
-        return columns if self.time is None else {**columns, "time": self.time}
+        """The arrays by name, without those that are None."""
+        names = "user", "item", "behavior", "time", "session"
+        return {name: array for name in names if (array := getattr(self, name)) is not None}
+
+    def users(self) -> np.ndarray:
+        """Of sorted events, each user once."""
+        return self.user[run_starts(self.user)]
 
     def times_or_zeros(self) -> np.ndarray:
         """For compiled loops, which take arrays only."""

@@ -1,7 +1,7 @@
 """Events together with the names that their numbers stand for."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -66,8 +66,14 @@ class Interactions:
         return tuple(b for b, name in enumerate(self.behaviors) if name in behaviors)
 
 
-def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str | None) -> np.ndarray:
-    """The position of each row's behavior in `behaviors`, or -1 if it is not listed.
+def check_size(n_events: int) -> None:
+    check_limit(n_events, MAX_EVENTS, "events", "Keep the latest, or part the users.")
+
+
+def check_behaviors(
+    counts: Mapping[str, int], behaviors: Sequence[str], target: str | None
+) -> None:
+    """Compare the listed behaviors with those that occur, which have these numbers of rows.
 
     Without a `target`, the rows are a few more of a known log, and any behavior may be absent.
     """
@@ -76,8 +82,6 @@ def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str | 
     check_limit(len(behaviors), MAX_BEHAVIORS, "behaviors", "Merge some, or list fewer.")
     if target is not None and target not in behaviors:
         raise unknown("target_behavior", target, behaviors)
-    codes, names = pd.factorize(column)
-    counts = dict(zip(names, np.bincount(codes), strict=True))
     unlisted = [f"{name} ({n:,} rows)" for name, n in counts.items() if name not in behaviors]
     for name in () if target is None else behaviors:
         if name not in counts and (unlisted or name == target):
@@ -86,7 +90,6 @@ def number_behaviors(column: pd.Series, behaviors: Sequence[str], target: str | 
             logger.warning("No row has the behavior %r; it stays empty.", name)
     if unlisted:
         logger.warning("Left out, as not listed in behaviors: %s.", ", ".join(unlisted[:20]))
-    return pd.Index(behaviors).get_indexer(np.asarray(names)).astype(np.int8)[codes]
 
 
 def number_rows(
@@ -97,9 +100,11 @@ def number_rows(
     Also returns the row of the frame behind each event. Rows of unlisted behaviors give no events,
     but their users and items stay in the catalogue, so that results remain comparable.
     """
-    check_limit(len(frame), MAX_EVENTS, "events", "Keep the latest, or part the users.")
+    check_size(len(frame))
     target = behaviors[-1] if target is None else target
-    behavior = number_behaviors(frame["behavior"], behaviors, target)
+    codes, names = pd.factorize(frame["behavior"])
+    check_behaviors(dict(zip(names, np.bincount(codes), strict=True)), behaviors, target)
+    behavior = pd.Index(behaviors).get_indexer(np.asarray(names)).astype(np.int8)[codes]
     (user, users), (item, items) = (
         Vocabulary.numbering(frame[side], seed) for side in ("user", "item")
     )

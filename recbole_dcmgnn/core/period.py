@@ -1,5 +1,6 @@
 """The span of time that a log really covers, whatever a few wrong clocks say."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ from recbole_dcmgnn.core.events import Events
 
 TICKS = 1000
 """About how many ticks a log spans."""
-_SAMPLE = 200_000
+N_SAMPLED = 200_000
 _STEP = 10
 """In ticks. A user counts once in a step, however many events fall into it."""
 
@@ -30,18 +31,20 @@ class Period:
         return TICKS * self.tick
 
     @staticmethod
-    def of(events: Events) -> "Period":
-        """The log ends where the stream of users thins out for good."""
-        if events.time is None or not len(events):
+    def of_sample(sample: Events, latest: Callable[[float], float]) -> "Period":
+        """The log ends where the stream of users thins out for good.
+
+        `latest` gives the whole log's last time up to some limit.
+        """
+        if sample.time is None or not len(sample):
             return Period()
-        sample = slice(None, None, 1 + len(events) // _SAMPLE)
-        users, times = events.user[sample], events.time[sample]
+        users, times = sample.user, sample.time
         if (times > 0).any():  # zero and below stand for an unknown date in many exports
             users, times = users[times > 0], times[times > 0]
         early, late = np.quantile(times, [0.05, 0.95])
         tick = float(late - early) / (0.9 * TICKS) or float(np.ptp(times)) / TICKS or 1.0
         limit = _end_of_stream(users, times, _STEP * tick) + _STEP * tick
-        return Period(float(events.time.max(initial=times.min(), where=events.time <= limit)), tick)
+        return Period(latest(limit), tick)
 
     def ages(self, times: np.ndarray) -> np.ndarray:
         """Ticks from the end, either way: a date far ahead is as stale as one far back."""

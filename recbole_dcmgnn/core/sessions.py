@@ -8,11 +8,9 @@ import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled
 from recbole_dcmgnn.core.events import Events, bits
-from recbole_dcmgnn.core.threads import in_parallel, slices
 
 PAUSE = 1800.0
 """In seconds. A longer pause ends a session."""
-_EVENTS_PER_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,42 +28,20 @@ class Sessions:
     times: np.ndarray
 
     @staticmethod
-    def of(
-        events: Events, behaviors: Iterable[int], target: int, ids: np.ndarray | None = None
-    ) -> "Sessions":
-        """The sessions of these behaviors. Without times or IDs, each user has one.
+    def of(events: Events, behaviors: Iterable[int], target: int) -> "Sessions":
+        """The sessions of these behaviors, in sorted events. `target` marks an item as bought.
 
-        Args:
-            events: Sorted events.
-            behaviors: Those that count.
-            target: The behavior that marks an item as bought.
-            ids: The number of each event's session, or -1. Events without one part at pauses.
+        Events without a session's ID part at pauses. Without times or IDs, each user has one.
         """
         times = np.zeros(0) if events.time is None else events.time
-        columns = events.user, events.item, events.behavior, times
+        ids = np.zeros(0, np.int32) if events.session is None else events.session
         kinds = bits(behaviors), target, int(events.item.max(initial=0)) + 1
-        numbers = np.zeros(0, np.int32) if ids is None else ids
-
-        def block(rows: slice) -> tuple[np.ndarray, ...]:
-            first, end = (
-                events.user.searchsorted(events.user[row]) if row < len(events) else row
-                for row in (rows.start, rows.stop)
-            )
-            return _group(first, end, (*columns, numbers), kinds)
-
-        blocks = in_parallel(block, slices(len(events), _EVENTS_PER_BLOCK))
-        return Sessions(*map(np.concatenate, zip(*blocks, strict=True)))
+        return Sessions(*_group((events.user, events.item, events.behavior, times, ids), kinds))
 
     @cached_property
     def starts(self) -> np.ndarray:
         """The row at which each session starts, and where the last one ends."""
         return np.append(np.flatnonzero(self.marks & FIRST), len(self.items))
-
-    @property
-    def are_orders(self) -> bool:
-        """Whether a session's items mostly share one time, as the lines of an order do."""
-        n_others = np.count_nonzero(self.marks & FIRST == 0)
-        return bool(2 * np.count_nonzero(self.marks & LATER) < n_others)
 
 
 FIRST_OF_USER, FIRST, LATER, BOUGHT = 1, 2, 4, 8
@@ -74,15 +50,14 @@ it in its session, or has a target event."""
 
 
 @compiled
-def _group(end: int, last: int, columns: tuple, kinds: tuple) -> tuple:
-    """The sessions of the events `end:last`."""
+def _group(columns: tuple, kinds: tuple) -> tuple:
     (users, items, behaviors, times, ids), (counted, target, n_items) = columns, kinds
-    size, n_rows = last - end, 0
+    size, end, n_rows = len(users), 0, 0
     members, marks, began = np.empty(size, np.int32), np.empty(size, np.uint8), np.empty(size)
     row_of, events, keys = np.full(n_items, -1, np.int32), np.empty(size, np.int32), np.empty(size)
-    while end < last:
+    while end < size:
         user, n = users[end], 0
-        while end < last and users[end] == user:
+        while end < size and users[end] == user:
             events[n], keys[n] = end, times[end] if len(times) else 0.0
             n += counted >> behaviors[end] & 1
             end += 1

@@ -1,10 +1,11 @@
 """The hold-out rules. Only target events are held out; the rule says what goes with them."""
 
+import copy
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from recbole_dcmgnn.core.events import Events, contains, run_starts
 from recbole_dcmgnn.core.interactions import Interactions
 from recbole_dcmgnn.core.period import Period
+from recbole_dcmgnn.core.scratch import streamed
+from recbole_dcmgnn.core.shards import Shards
 from recbole_dcmgnn.errors import InputError
 
 Holdout = Literal["time", "last", "target", "pair"]
@@ -32,24 +35,33 @@ class Rule:
     spare: int = 1
     """How many of a user's target events always stay."""
 
-    def cut(
-        self, events: Events, target: int, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Flag the events that remain visible, and the target events to predict."""
-        eligible = events.behavior == target
-        if self.holdout == "time" and events.time is not None:
-            eligible &= ~Period.of(events).is_stray(events.time)
-        rows = np.flatnonzero(eligible if self.repeats else eligible & ~events.is_repeat)
-        held = np.zeros(len(events), dtype=bool)
-        if len(rows) and self.share != 0:
-            held[rows[self._choose(events[rows], rng)]] = True
-        return self.visible(events, held), held
+    def cut(self, events: Shards, target: int, rng: np.random.Generator) -> tuple[Shards, Shards]:
+        """The events that remain visible, and the target events to predict."""
+        period = events.period if self.holdout == "time" else None
+        targets = events.where(partial(self._is_eligible, target, period))
+        if period and len(targets) and (times := targets.sample().time) is not None:
+            quantile = np.quantile(times, 1 - (self.share or 0.1), method="higher")
+            cut = times.min(initial=np.inf, where=(times >= quantile) & (times > times.min()))
+            visible = events.where(lambda shard: shard.time < cut)
+            return visible, targets.without(visible)
+        held = targets.where(self._choose, _dealt(rng, targets.sizes))
+        return self.visible_beside(events, held), held
+
+    def visible_beside(self, events: Shards, held: Shards) -> Shards:
+        """`visible` for each shard, under a rule that looks at one user at a time."""
+        return events.where(
+            lambda shard, own, its_held: self.visible(shard, its_held.among(own)),
+            *(events.shards, held.shards),
+        )
+
+    def _is_eligible(self, target: int, period: Period | None, events: Events) -> np.ndarray:
+        eligible = (events.behavior == target) & (self.share != 0)
+        if period and events.time is not None:
+            eligible &= ~period.is_stray(events.time)
+        return eligible if self.repeats else eligible & ~events.is_repeat
 
     def _choose(self, targets: Events, rng: np.random.Generator) -> np.ndarray:
         time = targets.time
-        if self.holdout == "time" and time is not None:
-            cut = np.quantile(time, 1 - (self.share or 0.1), method="higher")
-            return (time >= cut) & (time > time.min())
         shuffle = rng.random(len(targets))
         when = time if self.by_time and time is not None else shuffle
         order = np.lexsort((shuffle, -when, targets.user))
@@ -81,10 +93,24 @@ class Rule:
         return ~(goes | held)
 
 
+def _dealt(rng: np.random.Generator, sizes: Sequence[int]) -> list[np.random.Generator]:
+    """Generators that give consecutive runs of `rng`'s numbers, so that shards change no draw."""
+    dealt = []
+    for size in sizes:
+        dealt.append(copy.deepcopy(rng))
+        rng.bit_generator.advance(size)  # type: ignore[attr-defined]
+    return dealt
+
+
+def cut_test(events: Shards, target: int, rule: Rule, seed: int) -> tuple[Shards, Shards]:
+    """The known events and the test events."""
+    return rule.cut(events, target, np.random.default_rng([seed, 0]))
+
+
 def _first_time_by_user(events: Events, flagged: np.ndarray) -> np.ndarray:
     """For each event, the time of its user's first flagged event, or infinity."""
     assert events.time is not None
-    first = np.full(events.user.max() + 1, np.inf)
+    first = np.full(events.user.max(initial=0) + 1, np.inf)
     np.minimum.at(first, events.user[flagged], events.time[flagged])
     return first[events.user]
 
@@ -138,8 +164,8 @@ class Split:
 
     @staticmethod
     def cut(log: Interactions, rules: tuple[Rule, Rule], seed: int) -> "Split":
-        known, test = rules[0].cut(log.events, log.target, np.random.default_rng([seed, 0]))
-        return Split._with_validation(log, rules[1], seed, known, test)
+        known, test = cut_test(Shards.of(log.events), log.target, rules[0], seed)
+        return Split.with_validation(log, rules[1], seed, known.flags(), test.flags())
 
     @staticmethod
     def given(log: Interactions, rule: Rule, seed: int, part: np.ndarray) -> "Split":
@@ -150,7 +176,7 @@ class Split:
         known, test = _given(log.events, log.target, rule, part == 2)
         inner = _given(log.events[known], log.target, rule, part[known] == 1)
         if not inner[1].any():
-            return Split._with_validation(log, rule, seed, known, test)
+            return Split.with_validation(log, rule, seed, known, test)
         return Split(log, rule, *_within(known, inner), known, test)
 
     @staticmethod
@@ -160,11 +186,12 @@ class Split:
         return Split(log, rule, every, none, every, none)
 
     @staticmethod
-    def _with_validation(
+    def with_validation(
         log: Interactions, rule: Rule, seed: int, known: np.ndarray, test: np.ndarray
     ) -> "Split":
-        inner = rule.cut(log.events[known], log.target, np.random.default_rng([seed, 1]))
-        return Split(log, rule, *_within(known, inner), known, test)
+        """Cut the validation events from the known ones."""
+        parts = rule.cut(Shards.of(log.events[known]), log.target, np.random.default_rng([seed, 1]))
+        return Split(log, rule, *_within(known, [part.flags() for part in parts]), known, test)
 
     def has_target(self, rows: np.ndarray) -> bool:
         return bool((self.log.events.behavior[rows] == self.log.target).any())
@@ -182,7 +209,8 @@ class Split:
             *(getattr(self, n) for n in ROW_SETS),
             *given,
         ):
-            digest.update(np.ascontiguousarray(array).data)
+            for part in streamed(array):
+                digest.update(part.data)
         return digest.hexdigest()
 
 
@@ -196,7 +224,7 @@ def _given(
     return rule.visible(events, held) & ~later, held
 
 
-def _within(outer: np.ndarray, flags: tuple[np.ndarray, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _within(outer: np.ndarray, flags: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     """Widen two flags on the rows `outer` to flags on all rows."""
     wide = np.zeros((2, len(outer)), dtype=bool)
     wide[:, outer] = flags

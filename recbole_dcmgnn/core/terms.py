@@ -63,6 +63,7 @@ def _choose_fields(attributes: Sequence[Attribute]) -> Fields:
     usable = [a for a in attributes if a.kind != "flag" and not _OF_THE_MOMENT.search(a.name)]
     usable.sort(key=lambda attribute: attribute.kind == "number")
     usable = [a for a in usable if _tells_apart(_codes([a]))][:_MOST_ATTRIBUTES]
+    usable.sort(key=lambda attribute: attribute.name)  # so the order of columns changes no list
     finest = sorted((a for a in usable if a.kind == "category"), key=lambda a: -len(a.values))[:3]
     fields: dict[tuple[str, ...], int] = {(a.name,): len(a.values) for a in usable}
     for group in (*combinations(finest, 2), *combinations(finest, 3)):

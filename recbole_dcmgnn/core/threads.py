@@ -3,8 +3,9 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -19,9 +20,12 @@ def n_threads() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def in_parallel(function: Callable[[A], B], blocks: Sequence[A]) -> Iterator[B]:
+def in_parallel(function: Callable[[A], B], blocks: Iterable[A]) -> Iterator[B]:
     """`function` of each block, in order. Only a few results wait for the caller at a time."""
-    if len(blocks) < 2 or (n_workers := n_threads()) == 1:
+    rest = iter(blocks)
+    n_first = len(first := list(islice(rest, 2)))
+    blocks = chain(first, rest)
+    if n_first < 2 or (n_workers := n_threads()) == 1:
         yield from map(function, blocks)
         return
     with ThreadPoolExecutor(n_workers) as pool:

@@ -50,20 +50,25 @@ class Vocabulary:
         return Vocabulary(np.frombuffer(data, np.uint8, ends[-1]), ends, order, kind)
 
     @staticmethod
-    def numbering(
-        column: pd.Series, seed: int, kind: str = "text"
+    def numbering(column: pd.Series, seed: int) -> tuple[np.ndarray, "Vocabulary"]:
+        """Each row's number, and the vocabulary that `by_hash` makes of the column's IDs."""
+        codes, found = pd.factorize(column)
+        numbers, vocabulary = Vocabulary.by_hash(np.asarray(found, object), str(column.name), seed)
+        return numbers[codes], vocabulary
+
+    @staticmethod
+    def by_hash(
+        ids: np.ndarray, side: str, seed: int, kind: str = "text"
     ) -> tuple[np.ndarray, "Vocabulary"]:
-        """Each row's number, and the vocabulary, in the order of a seeded hash of the IDs.
+        """The numbers of distinct IDs, and their vocabulary, in the order of a seeded hash.
 
         Neither the order of rows nor the size of an ID then reaches a model or breaks a tie.
         """
-        codes, found = pd.factorize(column)
-        check_limit(len(found), MAX_IDS, f"{column.name} IDs", "Drop the rare ones.")
-        ids = np.asarray(found, dtype=object)
+        check_limit(len(ids), MAX_IDS, f"{side} IDs", "Drop the rare ones.")
         order = np.argsort(pd.util.hash_array(ids, hash_key=f"{seed:016d}", categorize=False))
         numbers = np.empty(len(ids), dtype=np.int32)
         numbers[order] = np.arange(1, len(ids) + 1)
-        return numbers[codes], Vocabulary.of([str(each) for each in ids[order]], kind)
+        return numbers, Vocabulary.of([str(each) for each in ids[order]], kind)
 
     def __len__(self) -> int:
         """The number of IDs, with the padding."""
@@ -77,6 +82,13 @@ class Vocabulary:
     def n_fitted(self) -> int:
         """The length without the `added` IDs."""
         return len(self.offsets) - 1
+
+    @cached_property
+    def width(self) -> int:
+        """The length in bytes of all fitted IDs, or 0 if they differ in length."""
+        lengths = np.diff(self.offsets[1:])
+        width = int(lengths.max(initial=0))
+        return width if width == lengths.min(initial=width, where=lengths > 0) else 0
 
     def tolist(self) -> list[str]:
         return [*self._texts.to_pylist(), *self.added]

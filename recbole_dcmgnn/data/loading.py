@@ -17,7 +17,7 @@ from recbole_dcmgnn.core.interactions import (
     number_rows,
     sole_behavior,
 )
-from recbole_dcmgnn.core.splits import Split, rules_from
+from recbole_dcmgnn.core.splits import Rule, Split, rules_from
 from recbole_dcmgnn.data.filters import within, without_duplicates
 from recbole_dcmgnn.data.given_candidates import with_candidates
 from recbole_dcmgnn.errors import InputError
@@ -67,16 +67,17 @@ def _read_split(config: Settings) -> Split:
     return split_log(log, config, np.repeat(roles, [len(frame) for frame in frames])[rows])
 
 
+def rules_of(config: Settings, log: Interactions, *, presplit: bool = False) -> tuple[Rule, Rule]:
+    """The rules for the test set and for validation."""
+    timed, repeats = log.events.time is not None, bool(config["repeatable"])
+    holdout, eval_args = config["holdout"], config["eval_args"]
+    return rules_from(holdout, eval_args, timed=timed, presplit=presplit, repeats=repeats)
+
+
 def split_log(log: Interactions, config: Settings, part: np.ndarray | None = None) -> Split:
     """Split as the settings say. `part` gives each event's file, if the data came split."""
     log = log.with_negative(config["negative"])
-    rules = rules_from(
-        config["holdout"],
-        config["eval_args"],
-        timed=log.events.time is not None,
-        presplit=part is not None,
-        repeats=bool(config["repeatable"]),
-    )
+    rules = rules_of(config, log, presplit=part is not None)
     seed = config["split_seed"] or 0
     if part is None:
         return Split.cut(log, rules, seed)

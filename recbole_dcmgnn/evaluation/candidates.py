@@ -73,7 +73,7 @@ def _given(task: Task) -> Candidates:
 def _draw(task: Task, mode: str, seed: int) -> Candidates:
     """`N` negatives for each label, among the items that the user's list could hold."""
     graph, labels = task.known, task.labels
-    weights = np.ones(graph.n_items) if mode.startswith("uni") else graph.popularity().astype(float)
+    weights = np.ones(graph.n_items) if mode.startswith("uni") else task.counts.buyers.astype(float)
     weights[0] = 0
     totals, n_drawable = weights.cumsum(), np.count_nonzero(weights)
     taken = graph.mask & (task.hiding.always | bits([graph.target, *graph.negative])) != 0

@@ -9,7 +9,6 @@ import pandas as pd
 
 from recbole_dcmgnn.core.events import bits, contains
 from recbole_dcmgnn.core.query import Query
-from recbole_dcmgnn.core.splits import Split
 from recbole_dcmgnn.core.topk import Lists, top_k
 from recbole_dcmgnn.core.vocabulary import Vocabulary
 from recbole_dcmgnn.evaluation.candidates import Candidates
@@ -48,7 +47,7 @@ class Evaluation:
 
     def by_user_id(self, users: Vocabulary) -> pd.DataFrame:
         """`per_user` as a run folder keeps it, with a column `user_id`."""
-        index = pd.Index(users[self.per_user.index], name="user_id")
+        index = pd.Index(users.spelled(self.per_user.index.tolist()), name="user_id")
         return self.per_user.set_axis(index).reset_index()
 
     def figures(self) -> dict[str, Any]:
@@ -57,9 +56,9 @@ class Evaluation:
         return {"test": self.metrics, "slices": self.slices, **sizes}
 
 
-def check_lists_fit(settings: Mapping[str, Any], split: Split) -> None:
+def check_lists_fit(settings: Mapping[str, Any], n_users: int) -> None:
     """Refuse before training the cut-offs that could not be evaluated after it."""
-    k, n_users = max(settings["topk"]), len(np.unique(split.log.events.user[split.test]))
+    k = max(settings["topk"])
     what = f"Measuring the top {k:,} of {n_users:,} users"
     check_fits(n_users * k * _BYTES_PER_RANK, what, "Lower topk.")
 
@@ -91,7 +90,7 @@ def evaluate(
         slices["new_items"] = _among_new_items(scorer, task, names, topk)
     bought = known.user[known.has(known.target)]
     table.insert(0, "n_targets", np.bincount(bought, minlength=known.n_users)[task.users])
-    has_events = np.bincount(known.item, minlength=known.n_listable) > 0
+    has_events = np.pad(task.counts.users > 0, (0, known.n_listable - known.n_items))
     coverage = {f"coverage@{k}": _share_listed(lists[:, :k], has_events) for k in topk}
     return Evaluation(metrics, slices, table, coverage, lists, discoveries)
 
@@ -147,7 +146,7 @@ def _among_new_items(scorer: Scorer, task: Task, names: list[str], topk: list[in
     """A new item counts as on offer if somebody has a held-out target event on it."""
     known = task.known
     assert known.catalog
-    shelves = Shelves.of(known.catalog.terms, np.bincount(known.without_negative().item))
+    shelves = Shelves.of(known.catalog.terms, task.counts.fans)
     labels = task.labels[shelves.is_new[task.labels.item]]
     users, allowed = np.unique(labels.user), np.zeros(known.n_listable, bool)
     allowed[labels.item] = True

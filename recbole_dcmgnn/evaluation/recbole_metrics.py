@@ -39,8 +39,9 @@ class RecBoleMetrics:
 
     def result(self, lists: np.ndarray) -> dict[str, float]:
         struct, known = self.collector.data_struct, self.task.known
+        buyers = enumerate(self.task.counts.buyers.tolist())
         struct.set("data.num_items", known.n_listable)
-        struct.set("data.count_items", Counter(known.item[known.has(known.target)].tolist()))
+        struct.set("data.count_items", Counter({item: n for item, n in buyers if n}))
         struct.set("rec.items", torch.from_numpy(lists).long())
         return {
             name: float(value) for name, value in Evaluator(self.config).evaluate(struct).items()

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from recbole_dcmgnn.core.events import Events, contains, run_starts
+from recbole_dcmgnn.core.events import Events, contains
 from recbole_dcmgnn.core.moments import LiveMoments
 from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.scores import Popularity
+from recbole_dcmgnn.core.sharded_graph import ItemCounts, ShardedGraph
 from recbole_dcmgnn.core.splits import Split
 from recbole_dcmgnn.core.topk import Hiding
 from recbole_dcmgnn.scorers.demand import recent_demand
@@ -21,7 +22,8 @@ class Task:
     """Target events to predict, and what was known by then.
 
     Attributes:
-        known: The events that the model may see.
+        known: The events that the model may see: all, or those of the users who are asked about.
+        counts: Each item's users, among all known events.
         labels: One held-out target event for each user and item, sorted.
         hiding: What the lists leave out.
         fallback: The list of a user without a history.
@@ -31,6 +33,7 @@ class Task:
     """
 
     known: MultiplexGraph
+    counts: ItemCounts
     labels: Events
     hiding: Hiding
     fallback: Popularity
@@ -44,15 +47,21 @@ class Task:
         known = split.log.graph(split.train if part == "valid" else split.known)
         labels = split.log.events[getattr(split, part)]
         hiding = Hiding.of(split.log, hide, repeats=split.rule.repeats)
-        labels, fallback = labels[~labels.is_repeat], recent_demand(known)
-        return Task(known, labels, hiding, fallback, part=part, candidates=split.candidates)
+        task = Task.within(ShardedGraph.of(known), known.events, labels, hiding)
+        return replace(task, part=part, candidates=split.candidates)
+
+    @staticmethod
+    def within(known: ShardedGraph, histories: Events, labels: Events, hiding: Hiding) -> "Task":
+        """`histories` has the known events of at least the labels' users."""
+        graph, fallback = known.blank.with_events(histories), recent_demand(known)
+        return Task(graph, known.counts, labels[~labels.is_repeat], hiding, fallback)
 
     def __len__(self) -> int:
         return len(self.users)
 
     @cached_property
     def users(self) -> np.ndarray:
-        return self.labels.user[run_starts(self.labels.user)]
+        return self.labels.users()
 
     @cached_property
     def is_visited(self) -> np.ndarray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from recbole_dcmgnn.core.events import Events, contains, pair_keys, run_starts
+from recbole_dcmgnn.core.events import Events, contains, pair_keys
 from recbole_dcmgnn.core.interactions import Interactions
 from recbole_dcmgnn.core.sessions import FIRST_OF_USER, Sessions
 from recbole_dcmgnn.core.vocabulary import Vocabulary
@@ -36,14 +36,14 @@ class Cases:
     @staticmethod
     def of_users(bought: Events) -> "Cases":
         """One for each user of these sorted events."""
-        users = bought.user[run_starts(bought.user)]
+        users = bought.users()
         return Cases(users, users, users, bought[bought.starts_pair()])
 
     @staticmethod
-    def of_items(bought: Events, session_ids: np.ndarray | None) -> "Cases":
+    def of_items(bought: Events) -> "Cases":
         """One for each item of each session that has several."""
         target = int(bought.behavior[0])
-        sessions = Sessions.of(bought, [target], target, session_ids)
+        sessions = Sessions.of(bought, [target], target)
         sizes, items = np.diff(sessions.starts), sessions.items
         if sizes.max() < 2:
             raise InputError(

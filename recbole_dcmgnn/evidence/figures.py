@@ -23,7 +23,7 @@ def page_figures(task: Task, tests: Mapping[str, Evaluation], k: int) -> dict[st
     discoveries = {
         name: Hits.of(task.users, test.discoveries[:, :k], unmet) for name, test in tests.items()
     }
-    bands = _bands(task.known.popularity())
+    bands = _bands(task.counts.buyers)
     bands = np.pad(bands, (0, task.known.n_listable - len(bands)), constant_values=len(BANDS))
     plain = Hits.of(task.users, next(iter(lists.values())), unmet)
     times = task.labels.time
@@ -54,7 +54,7 @@ def _n_new_items(task: Task) -> int:
     if task.known.catalog is None:
         return 0
     is_new = task.known.catalog.terms.is_listed.copy()
-    is_new[task.known.item] = False
+    is_new[np.flatnonzero(task.counts.users)] = False
     return int(np.count_nonzero(is_new[np.unique(task.labels.item)]))
 
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_dcmgnn.errors import InputError, unknown
-from recbole_dcmgnn.io.event_logs import columns, id_columns
+from recbole_dcmgnn.io.event_logs import id_columns, parsing
 from recbole_dcmgnn.io.event_logs.options import LogOptions
 from recbole_dcmgnn.io.event_logs.sources.base import Source
 from recbole_dcmgnn.io.event_logs.sources.cells import Cells, joined
@@ -148,10 +148,9 @@ def _ids(column: pa.ChunkedArray, what: str, log: LogOptions) -> pd.Categorical:
     if kind == "text" and not log.literal_ids:
         id_columns.check_floats(texts, what)
     strip = log.strip_ids is not False and id_columns.needs_stripping(texts)
-    ids = columns.ids(codes, texts, "item", log.model_copy(update={"strip_ids": strip}), fresh=True)
-    return ids.values.remove_categories(
-        [x for x in ids.values.categories.tolist() if not x.strip()]
-    )
+    texts = pc.utf8_trim_whitespace(texts) if strip else texts
+    places, ids = pd.factorize(pc.if_else(parsing.is_blank(texts), None, texts).to_pandas())
+    return pd.Categorical.from_codes(places[codes], ids)
 
 
 def _numbers(column: pa.ChunkedArray, what: str) -> np.ndarray:

@@ -105,7 +105,7 @@ def evaluate(
             "Lists for users and lists for items cannot be compared. Score them apart."
         )
 
-    later, session_ids = _purchases(events, reading)
+    later = _purchases(events, reading)
     owners = later.items if for_items else later.users
     n_lists = len(later.events) if for_items else len(owners)
     check_fits(n_lists * k * _BYTES_PER_RANK, f"Scoring lists of {k:,}", "Lower k.")
@@ -114,8 +114,7 @@ def evaluate(
     if run:
         parts = by_history(later, run, literal=reading.literal_ids)
     if for_items:
-        ids = None if session_ids is None else session_ids[parts["all"]]
-        cases = {"all": Cases.of_items(later.events[parts["all"]], ids)}
+        cases = {"all": Cases.of_items(later.events[parts["all"]])}
     else:
         cases = {name: Cases.of_users(later.events[flags]) for name, flags in parts.items()}
     is_listed = np.all([each[cases["all"].owners, 0] for each in ranked.values()], axis=0)
@@ -125,16 +124,16 @@ def evaluate(
     return Scorecard(*(pd.concat(each, ignore_index=True) for each in zip(*cards, strict=True)))
 
 
-def _purchases(events: LogInput, reading: LogOptions) -> tuple[Interactions, np.ndarray | None]:
-    """The target events, with the IDs of all events; and the session of each, if it is named."""
-    read = read_log(events, reading)
+def _purchases(given: LogInput, reading: LogOptions) -> Interactions:
+    """The target events, with the IDs of all events."""
+    read = read_log(given, reading)
     logger.info("Read %s.", read)
     if read.options.behavior is None:
         logger.info("Each row counts as a purchase. If some are not, pass --behavior.")
     log, rows = number_rows(read.frame, read.behaviors)
-    is_target = log.events.behavior == log.target
-    ids = read.frame["session"].to_numpy(np.int32)[rows[is_target]] if reading.session else None
-    return replace(log, events=log.events[is_target]), ids
+    sessions = read.frame["session"].to_numpy(np.int32)[rows] if reading.session else None
+    events = replace(log.events, session=sessions)
+    return replace(log, events=events[events.behavior == log.target])
 
 
 def _named(lists: Any) -> dict[str, Any]:

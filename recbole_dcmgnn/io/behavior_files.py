@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _CHAIN = ("view", "click", "pv", "ipv", "collect", "fav", "cart", "buy", "purchase")
 _VALIDATION = ("valid", "validation", "val")
-_NO_BEHAVIOR = ("test", *_VALIDATION, "train", "all", "count", "readme")
+_NO_BEHAVIOR = ("test", *_VALIDATION, "train", "all", "count", "data_size", "readme")
 _PAIR = ["user", "item"]
 
 
@@ -79,6 +79,7 @@ def _usual_order(folder: Path, paths: dict[str, Path]) -> list[str]:
             "If it holds an event log, name its columns with --user and --item."
         )
     if not set(names) <= set(_CHAIN) or not set(names) & set(_CHAIN[-2:]):
+        names += ["train"] * ("train" in paths)
         raise InputError(
             f"{folder} has the files {', '.join(names)}. List the behaviors among them in chain "
             "order with the target last, as in --behaviors=view,cart,buy."

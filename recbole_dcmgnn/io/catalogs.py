@@ -105,7 +105,7 @@ def _numbered(
     """Each row's item. New ones are numbered by a hash, so that their order breaks no tie."""
     numbers = items.numbers(rows.ids)
     new = [rows.ids[row] for row in np.flatnonzero(numbers == 0)]
-    check_spellings(new[:1000], lambda text: items.number(text) > 0, "The catalog")
+    check_spellings(new[:1000], lambda text: items.number(text) > 0, "The catalog", items.width)
     if is_first and not rows.are_dicts and not numbers.any():
         raise matches_nothing(rows, items)
     if new:

@@ -66,6 +66,14 @@ def atomic_folder(path: Path, *, ours: Ours | None = None, mode: int = ANYONE) -
             _exchange(draft, path)
 
 
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden, private folder for the length of a block. The next removes a killed one's."""
+    with _draft(parent / "scratch") as draft:
+        draft.mkdir(0o700)
+        yield draft
+
+
 def check_vacant(path: Path, *, ours: Ours | None = None) -> None:
     """Refuse a folder that holds anything but the files that `ours` names."""
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):

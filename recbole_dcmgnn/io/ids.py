@@ -92,17 +92,25 @@ def typed_ids(texts: pa.Array, kind: str) -> pd.Index:
     return pd.Index(texts.to_pandas())
 
 
-def check_spellings(new: list[str], is_known: Callable[[str], bool], what: str) -> None:
+def check_spellings(
+    new: list[str], is_known: Callable[[str], bool], what: str, width: int = 0
+) -> None:
     """Refuse an unknown ID that is a known one as a float spells it, or the other way round.
 
-    One that is a known ID with spaces around it is refused too.
+    One that is a known ID with spaces around it, or without its leading zeros, is refused too.
 
     Args:
         new: The IDs of a request or of fresh events.
         is_known: Tells whether the run has an ID.
         what: What the IDs are, such as `users`, for the message.
+        width: The length of all the run's IDs, if they have one.
     """
     for text in new:
+        if len(text) < width and text.isdecimal() and is_known(padded := text.zfill(width)):
+            raise InputError(
+                f"{what} has the unknown ID {text!r}, and the run knows {padded!r}: it has lost "
+                "its leading zeros. Read the IDs as text."
+            )
         if text != text.strip() and is_known(text.strip()) and not is_known(text):
             raise InputError(f"{what} has the ID {text!r}, which the run knows without the spaces.")
         if (whole := text if _IS_WHOLE(text) else whole_number(text)) and not is_known(text):

@@ -17,6 +17,7 @@ from recbole_dcmgnn.core.multiplex import MultiplexGraph, bipartite, normalize
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.scores import as_table
 from recbole_dcmgnn.core.settings import SearchSpace, StrictSettings, TrainingSettings
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.data.dataset import MultiBehaviorDataset
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.models.scoring import as_array
@@ -213,7 +214,8 @@ class ScorerModel(OnePassModel):
 
     @cached_property
     def scorer(self) -> Scorer:
-        return self.fitter(self.graph, self.rule, {**dict(self.settings), "seed": self.seed})
+        settings = {**dict(self.settings), "seed": self.seed}
+        return self.fitter(ShardedGraph.of(self.graph), self.rule, settings)
 
     def fit(self) -> None:
         _ = self.scorer

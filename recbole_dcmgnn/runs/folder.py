@@ -14,6 +14,7 @@ from recbole_dcmgnn.core.events import Events
 from recbole_dcmgnn.core.interactions import Interactions
 from recbole_dcmgnn.core.period import Period
 from recbole_dcmgnn.core.scores import Popularity
+from recbole_dcmgnn.core.scratch import streamed
 from recbole_dcmgnn.core.splits import ROW_SETS, Rule, Split
 from recbole_dcmgnn.core.threads import in_parallel
 from recbole_dcmgnn.errors import InputError
@@ -68,10 +69,9 @@ class Fitted:
             if files.setdefault(id(array), name) != name:  # several parts share it
                 return files[id(array)]
             with (path / name).open("wb") as file:  # np.save would not tell why a write failed
-                array = np.ascontiguousarray(array)
-                header = np.lib.format.header_data_from_array_1_0(array)
+                header = np.lib.format.header_data_from_array_1_0(array) | {"fortran_order": False}
                 np.lib.format.write_array_header_1_0(file, header)
-                file.write(array.reshape(-1).view(np.uint8).data)
+                file.writelines(part.reshape(-1).view(np.uint8).data for part in streamed(array))
             return name
 
         outlines = {name: arrays.outline(part, name, keep) for name, part in vars(self).items()}

@@ -12,6 +12,7 @@ import pandas as pd
 from recbole_dcmgnn.core.catalog import Catalog
 from recbole_dcmgnn.core.period import Period
 from recbole_dcmgnn.core.scores import Popularity
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.core.splits import Split
 from recbole_dcmgnn.core.topk import Hiding
 from recbole_dcmgnn.evaluation.evaluating import Evaluation, evaluate
@@ -63,9 +64,8 @@ class Run:
         result: dict[str, Any],
         attachments: Attachments,
     ) -> "Run":
-        known = split.log.graph(split.known)
-        fitted = scorer, Period.of(known.events), recent_demand(known)
-        return Run(settings, split, *fitted, result, attachments)
+        known = ShardedGraph.of(split.log.graph(split.known))
+        return Run(settings, split, scorer, known.period, recent_demand(known), result, attachments)
 
     @property
     def curve(self) -> list[dict[str, Any]]:
@@ -80,7 +80,8 @@ class Run:
     @cached_property
     def related(self) -> Related:
         """The lists from items to items. A run of `train` makes them when they are first used."""
-        return self.stored_related or Related.of(self.split.log.graph(self.split.known))
+        split = self.split
+        return self.stored_related or Related.of(ShardedGraph.of(split.log.graph(split.known)))
 
     def with_catalog(self, catalog: Catalog) -> "Run":
         """The same model over another version of the catalog."""

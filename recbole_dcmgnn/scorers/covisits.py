@@ -1,14 +1,19 @@
 """Which items occur in the same sessions, as each item's most frequent companions."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled, copy_entries, sort_best
-from recbole_dcmgnn.core.period import Period
+from recbole_dcmgnn.core.item_blocks import by_item, item_table, rows_between
+from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.scores import Popularity
+from recbole_dcmgnn.core.scratch import Arrays, Ref
 from recbole_dcmgnn.core.sessions import BOUGHT, FIRST, FIRST_OF_USER, LATER, Sessions
-from recbole_dcmgnn.core.threads import in_parallel, slices
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
+from recbole_dcmgnn.core.workers import Workers
 
 _ENTRIES, _FEWEST, _MOST = 3_000_000, 25, 200
 """A table has about so many entries at most, within these bounds for each item."""
@@ -42,40 +47,78 @@ class Covisits:
     popular: Popularity
 
     @staticmethod
-    def of(sessions: Sessions, period: Period, n_items: int, unbought: float) -> "Covisits":
-        """An item that was not bought in its session counts `unbought` times."""
-        columns = sessions.items.view(np.uint32), sessions.marks
-        weights, starts, rows, (steady, recent) = _index(
-            *columns, sessions.times, (period.end, period.tick, unbought), n_items
-        )
-        unit = max(steady.sum(), 1e-9) / max(len(weights), 1)
+    def of(sessions: "WeighedSessions") -> "Covisits":
+        (steady, recent), rows, unbought = sessions.totals, sessions.rows, sessions.unbought
+        unit = max(steady.sum(), 1e-9) / max(len(rows.get()[0]), 1)
         expected = steady * recent.sum() / max(steady.sum(), 1e-9)
         trends = ((recent / unit + _TREND_PRIOR) / (expected / unit + _TREND_PRIOR)) ** _TREND_POWER
-        arrays = *columns, weights, starts, rows, trends.astype(np.float32)
-        k = int(np.clip(_ENTRIES // n_items, _FEWEST, _MOST))
+        k, factors = int(np.clip(_ENTRIES // len(steady), _FEWEST, _MOST)), np.float32(trends)
 
-        def block(items: slice) -> tuple[np.ndarray, ...]:
-            return _companions(items.start, items.stop, arrays, k, _PRIOR * unit, unbought)
+        def block(items: slice) -> Arrays:
+            (members, marks, weights), bounds = rows.get(), (items.start, items.stop)
+            theirs = rows_between(members, *bounds)
+            arrays = members, marks, weights, *by_item(members[theirs], theirs, *bounds), factors
+            return _companions(*bounds, arrays, k, _PRIOR * unit, unbought)
 
-        blocks = in_parallel(block, slices(n_items, max(256, n_items // 32)))
-        sizes, items, shares, doubts = map(np.concatenate, zip(*blocks, strict=True))
+        table = item_table(sessions.workers, len(steady), block, "Items in the same sessions")
+        starts, items, shares, doubts = table
         breadth = float(np.clip(shares.sum() / max((1 - doubts).sum(), 1e-9), 1, 2 * _REACH))
-        demand = steady * trends / max(steady @ trends, 1e-9)
-        table = np.append(0, sizes.cumsum()), items, shares, doubts, breadth
-        return Covisits(*table, demand.astype(np.float32), Popularity.of(steady * trends))
+        demand = (steady * trends / max(steady @ trends, 1e-9)).astype(np.float32)
+        popular = Popularity.of(steady * trends)
+        return Covisits(starts, items, shares, doubts, breadth, demand, popular)
+
+
+@dataclass(frozen=True, eq=False)
+class WeighedSessions:
+    """The sessions of a whole log.
+
+    Attributes:
+        workers: Those of the log.
+        rows: The `items` and `marks` of `Sessions`, and each row's weight.
+        totals: `2 x items`: each item's weight, and its recent weight.
+        unbought: What an item counts that was not bought in its session.
+        are_orders: Whether a session's items mostly share one time, as the lines of an order do.
+    """
+
+    workers: Workers
+    rows: Ref[Arrays]
+    totals: np.ndarray
+    unbought: float
+    are_orders: bool
+
+    @staticmethod
+    def of(graph: ShardedGraph, behaviors: list[int], unbought: float) -> "WeighedSessions":
+        weighing = graph.period.end, graph.period.tick, unbought
+        totals, steps = np.zeros((2, graph.n_items)), np.zeros(2, int)
+
+        def weighed(shard: MultiplexGraph) -> tuple[Any, ...]:
+            sessions = Sessions.of(shard.events, behaviors, shard.target)
+            items, marks = sessions.items.view(np.uint32), sessions.marks
+            weights, sums = _weigh(items, marks, sessions.times, weighing, shard.n_items)
+            its_steps = np.count_nonzero(marks & LATER), np.count_nonzero(marks & FIRST == 0)
+            return (items, marks, weights), sums, its_steps
+
+        def blocks() -> Iterator[Arrays]:
+            for block, sums, its_steps in graph.map(weighed, "Sessions"):
+                totals[:] += sums
+                steps[:] += its_steps
+                yield block
+
+        rows = graph.workers.scratch.join(blocks())
+        return WeighedSessions(graph.workers, rows, totals, unbought, bool(2 * steps[0] < steps[1]))
 
 
 @compiled
-def _index(
+def _weigh(
     items: np.ndarray, marks: np.ndarray, times: np.ndarray, weighing: tuple, n_items: int
 ) -> tuple:
-    """Each row's weight, the rows of each item, and each item's total and recent weight.
+    """Each row's weight, and each item's total and recent weight.
 
     A weight fades with age, and with each time that the same user has had the item since.
     """
     end, tick, unbought = weighing
     weights, totals = np.empty(len(items), np.float32), np.zeros((2, n_items))
-    starts, user = np.zeros(n_items + 1, np.int64), 1
+    user = 1
     last_user, n_since = np.zeros(n_items, np.int32), np.zeros(n_items, np.float32)
     for row in range(len(items) - 1, -1, -1):
         item, age = items[row], np.float32(min(abs(end - times[row]) / tick, 2000))
@@ -85,15 +128,8 @@ def _index(
         weights[row] = weight if marks[row] & BOUGHT else weight * unbought
         totals[0, item] += weights[row]
         totals[1, item] += weights[row] * np.exp2(age * np.float32(-1 / _TREND_HALF_LIFE))
-        starts[item] += 1
         user += marks[row] & FIRST_OF_USER
-    rows = np.empty(len(items), np.int32)
-    for item in range(n_items):
-        starts[item + 1] += starts[item]
-    for row in range(len(items)):
-        starts[items[row]] -= 1
-        rows[starts[items[row]]] = row
-    return weights, starts, rows, totals
+    return weights, totals
 
 
 _ROOTS = np.arange(1, 2 * _REACH + 3, dtype=np.float32) ** np.float32(-0.5)
@@ -114,7 +150,7 @@ def _companions(
     items, shares = np.empty((end - first) * k, np.int32), np.empty((end - first) * k, np.float32)
     for item in range(first, end):
         n, mass, sums[item] = np.uint64(0), prior, 1  # so that it never counts as reached
-        for entry in range(starts[item], starts[item + 1]):
+        for entry in range(starts[item - first], starts[item - first + 1]):
             row = low = high = rows[entry] + 0
             while low > row - _REACH and not marks[low] & FIRST:
                 low -= 1

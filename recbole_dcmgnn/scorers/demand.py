@@ -8,28 +8,31 @@ from recbole_dcmgnn.core.events import Events
 from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.period import Period
 from recbole_dcmgnn.core.scores import Popularity
-from recbole_dcmgnn.core.threads import slices
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph, once
 
 _HALF_LIVES = (100, 30, 300, 10, 3, 1e6)
 """In ticks. Of two that do equally well, the earlier one here is taken."""
-_SAMPLE = 200_000
 _DISCOUNTS = 1 / np.log2(np.arange(2, 42))
 
 
-def recent_demand(graph: MultiplexGraph) -> Popularity:
+@once
+def recent_demand(graph: ShardedGraph) -> Popularity:
     """Items by their users, of whom the earlier ones count for less.
 
     How fast they fade, and whether visitors count beside buyers, is whatever would have foretold
     the log's own latest purchases best. Without times, it is the number of buyers.
     """
-    events = graph.without_negative().events
-    if events.time is None:
-        met = np.bincount(events.item, minlength=graph.n_items)
-        return Popularity.of(graph.popularity() + met / (met.max() + 1))
-    period = Period.of(events)
-    half_life, with_visits = _best_recipe(events[:: 1 + len(events) // _SAMPLE], graph, period)
-    items, ages = dated_items(events, period, None if with_visits else graph.target)
-    return Popularity.of(trend(items, ages, half_life, graph.n_items))
+    if not graph.is_timed:
+        _, fans, buyers = graph.counts
+        return Popularity.of(buyers + fans / (fans.max() + 1))
+    period, sample = graph.period, graph.blank.with_events(graph.events.glimpse).without_negative()
+    half_life, with_visits = _best_recipe(sample, period)
+
+    def demand(shard: MultiplexGraph) -> np.ndarray:
+        events, behavior = shard.without_negative().events, None if with_visits else shard.target
+        return trend(*dated_items(events, period, behavior), half_life, shard.n_items)
+
+    return Popularity.of(graph.sum(demand, "Recent demand"))
 
 
 def dated_items(
@@ -47,13 +50,11 @@ def dated_items(
 
 def trend(items: np.ndarray, ages: np.ndarray, half_life: float, n_items: int) -> np.ndarray:
     """Each item's events, which count half for every `half_life` ticks of age."""
-    counts = np.zeros(n_items)
-    for rows in slices(len(items), 1 << 20):
-        counts += np.bincount(items[rows], np.exp2(-(ages[rows] / half_life).clip(max=60)), n_items)
-    return counts
+    return np.bincount(items, np.exp2(-(ages / half_life).clip(max=60)), n_items)
 
 
-def _best_recipe(events: Events, graph: MultiplexGraph, period: Period) -> tuple[float, bool]:
+def _best_recipe(graph: MultiplexGraph, period: Period) -> tuple[float, bool]:
+    events = graph.events
     times, bought = events.times_or_zeros(), events.behavior == graph.target
     bought &= times <= period.end
     if not bought.any():

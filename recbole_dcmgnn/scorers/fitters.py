@@ -3,11 +3,9 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import numpy as np
-
-from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.scores import Popularity
 from recbole_dcmgnn.core.settings import StrictSettings
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.core.splits import Rule
 from recbole_dcmgnn.scorers.base import Scorer
 from recbole_dcmgnn.scorers.pattern_rank.scorer import PatternRankScorer
@@ -21,11 +19,11 @@ class Fitter:
 
     Settings: ClassVar[type[StrictSettings]]
 
-    def __call__(self, graph: MultiplexGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
+    def __call__(self, graph: ShardedGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
         raise NotImplementedError
 
     def refresh(
-        self, scorer: Scorer, graph: MultiplexGraph, rule: Rule, settings: Mapping[str, Any]
+        self, scorer: Scorer, graph: ShardedGraph, rule: Rule, settings: Mapping[str, Any]
     ) -> Scorer:
         """A scorer for other events of the same period. It may keep what was learned."""
         return self(graph, rule, settings)
@@ -37,11 +35,11 @@ class Fitter:
 class _PatternRank(Fitter):
     Settings = PatternRankSettings
 
-    def __call__(self, graph: MultiplexGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
+    def __call__(self, graph: ShardedGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
         return fit_pattern_rank(graph, rule, self.own(settings), settings["seed"])
 
     def refresh(
-        self, scorer: Scorer, graph: MultiplexGraph, rule: Rule, settings: Mapping[str, Any]
+        self, scorer: Scorer, graph: ShardedGraph, rule: Rule, settings: Mapping[str, Any]
     ) -> Scorer:
         assert isinstance(scorer, PatternRankScorer)
         return reindexed(scorer, graph, self.own(settings))
@@ -50,17 +48,16 @@ class _PatternRank(Fitter):
 class _History(Fitter):
     Settings = HistorySettings
 
-    def __call__(self, graph: MultiplexGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
+    def __call__(self, graph: ShardedGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
         return HistoryScorer.fit(graph, self.own(settings))
 
 
 class _Pop(Fitter):
     Settings = PopSettings
 
-    def __call__(self, graph: MultiplexGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
-        graph = graph.without_negative()
-        counted = graph.has(None if self.own(settings).merge_behaviors else graph.target)
-        return BestSellers(Popularity.of(np.bincount(graph.item[counted], minlength=graph.n_items)))
+    def __call__(self, graph: ShardedGraph, rule: Rule, settings: Mapping[str, Any]) -> Scorer:
+        _, fans, buyers = graph.counts
+        return BestSellers(Popularity.of(fans if self.own(settings).merge_behaviors else buyers))
 
 
 FITTERS: dict[str, Fitter] = {"PatternRank": _PatternRank(), "History": _History(), "Pop": _Pop()}

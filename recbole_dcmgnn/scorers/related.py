@@ -7,12 +7,11 @@ import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled, keep_best, scratch
 from recbole_dcmgnn.core.multiplex import MultiplexGraph
-from recbole_dcmgnn.core.period import Period
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.scores import Popularity, Shortlist
-from recbole_dcmgnn.core.sessions import Sessions
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.core.terms import Terms
-from recbole_dcmgnn.scorers.covisits import Covisits
+from recbole_dcmgnn.scorers.covisits import Covisits, WeighedSessions
 from recbole_dcmgnn.scorers.shelves import Shelves, Weighted
 
 Relation = Literal["similar", "together"]
@@ -59,16 +58,15 @@ class Related:
     shelves: Shelves | None = None
 
     @staticmethod
-    def of(graph: MultiplexGraph, session_ids: np.ndarray | None = None) -> "Related":
-        """`session_ids` has a number for each event, or -1 where pauses separate the sessions."""
-        period, tables = Period.of(graph.events), []
-        for relation in ("together", "similar")[: len(graph.positive)]:
-            behaviors = behaviors_of(graph, relation)
-            sessions = Sessions.of(graph.events, behaviors, graph.target, session_ids)
+    def of(graph: ShardedGraph) -> "Related":
+        tables, catalog = [], graph.blank.catalog
+        for relation in ("together", "similar")[: len(graph.blank.positive)]:
             unbought = _UNBOUGHT if relation == "together" else 1.0
-            tables.append(Covisits.of(sessions, period, graph.n_items, unbought))
+            sessions = WeighedSessions.of(graph, behaviors_of(graph.blank, relation), unbought)
+            tables.append(Covisits.of(sessions))
+            sessions.rows.discard()
         related = Related(tables[-1], tables[0], len(tables) > 1 or not sessions.are_orders)
-        return related.with_terms(graph.catalog.terms) if graph.catalog else related
+        return related.with_terms(catalog.terms) if catalog else related
 
     @staticmethod
     def of_best_sellers(popular: Popularity) -> "Related":

@@ -6,11 +6,11 @@ import numpy as np
 from pydantic import PositiveFloat
 
 from recbole_dcmgnn.core.events import Events
-from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.period import Period
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.scores import Popularity, Shortlist
 from recbole_dcmgnn.core.settings import StrictSettings
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph, once
 from recbole_dcmgnn.scorers.base import Scorer, fitted_items
 
 _RECENT_SHARE = 0.1
@@ -27,17 +27,6 @@ class BestSellers(Scorer):
     """The same list for everybody."""
 
     popular: Popularity
-
-    @staticmethod
-    def recent(graph: MultiplexGraph) -> "BestSellers":
-        """By the latest tenth of the target events, and then by all of them."""
-        buyers, bought = graph.popularity(), graph.events[graph.events.behavior == graph.target]
-        if bought.time is None or not len(bought):
-            return BestSellers(Popularity.of(buyers))
-        ages = Period.of(graph.events).ages(bought.time)
-        latest = bought.item[ages <= np.quantile(ages, _RECENT_SHARE)]
-        counts = np.bincount(latest, minlength=graph.n_items)
-        return BestSellers(Popularity.of(counts + buyers / (buyers.max() + 1)))
 
     def score(self, query: Query) -> Shortlist:
         none = query.events[:0]
@@ -81,10 +70,25 @@ class BuyAgain(OwnItems):
         return np.add.reduceat(np.exp2(-ages / _HALF_LIFE), firsts)
 
 
-def shop_rules(graph: MultiplexGraph) -> dict[str, BestSellers | OwnItems]:
+@once
+def recent_best_sellers(graph: ShardedGraph) -> BestSellers:
+    """By the latest tenth of the target events, and then by all of them."""
+    buyers, period, n_items = graph.counts.buyers, graph.period, graph.n_items
+    if not graph.is_timed or not len(graph.purchases):
+        return BestSellers(Popularity.of(buyers))
+    oldest = np.quantile(period.ages(graph.purchases.sample().times_or_zeros()), _RECENT_SHARE)
+
+    def sales(bought: Events) -> np.ndarray:
+        is_recent = period.ages(bought.times_or_zeros()) <= oldest
+        return np.bincount(bought.item[is_recent], minlength=n_items)
+
+    return BestSellers(Popularity.of(graph.purchases.sum(sales) + buyers / (buyers.max() + 1)))
+
+
+def shop_rules(graph: ShardedGraph) -> dict[str, BestSellers | OwnItems]:
     """What a shop would otherwise write, by name."""
-    sellers, period = BestSellers.recent(graph), Period.of(graph.events)
-    visits = tuple(graph.positive[:-1] or graph.positive)
+    sellers, period = recent_best_sellers(graph), graph.period
+    visits = tuple(graph.blank.positive[:-1] or graph.blank.positive)
     return {
         "RecentBestSellers": sellers,
         "RecentlyViewed": RecentlyViewed(visits, period, sellers.popular),
@@ -108,9 +112,8 @@ class HistoryScorer(Scorer):
     popular: Popularity
 
     @staticmethod
-    def fit(graph: MultiplexGraph, settings: HistorySettings) -> "HistoryScorer":
-        buyers, prior = graph.popularity(), settings.smoothing
-        met = np.bincount(graph.item, minlength=graph.n_items)
+    def fit(graph: ShardedGraph, settings: HistorySettings) -> "HistoryScorer":
+        (met, _, buyers), prior = graph.counts, settings.smoothing
         rates = (buyers + prior * buyers.sum() / max(met.sum(), 1)) / (met + prior)
         return HistoryScorer(rates.astype(np.float32), Popularity.of(buyers))
 

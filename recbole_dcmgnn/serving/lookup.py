@@ -34,7 +34,8 @@ def look_up(vocabulary: Vocabulary, texts: list[str], what: str) -> tuple[np.nda
     for row in missing[numbers[missing] > 0]:
         texts[row] += ".0"
     unknown = [texts[row] for row in missing[numbers[missing] == 0]]
-    check_spellings(list(dict.fromkeys(unknown)), lambda text: vocabulary.number(text) > 0, what)
+    new = list(dict.fromkeys(unknown))
+    check_spellings(new, lambda text: vocabulary.number(text) > 0, what, vocabulary.width)
     return numbers, texts
 
 

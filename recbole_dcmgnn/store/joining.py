@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from recbole_dcmgnn.core.catalog import Catalog
 from recbole_dcmgnn.core.events import Events
 from recbole_dcmgnn.core.interactions import Interactions
-from recbole_dcmgnn.core.period import Period
+from recbole_dcmgnn.core.shards import Shard
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.io import catalogs
 from recbole_dcmgnn.io.catalog_rows import read_catalog
+from recbole_dcmgnn.io.event_logs.columns import session_numbers
+from recbole_dcmgnn.io.event_logs.event_log import EventLog
 from recbole_dcmgnn.io.event_logs.options import LogOptions
-from recbole_dcmgnn.io.event_logs.reading import EventLog
 from recbole_dcmgnn.io.permissions import private_like
 from recbole_dcmgnn.store import overlap
 from recbole_dcmgnn.store.place import default_store
@@ -73,10 +75,10 @@ class Stored:
         log = _without(self.deleted, log, self.store) if self.deleted else log
         if self.events is None:
             return log
-        frame = _with_events(log, self.events)
-        counts = (f"{n:,}" for n in (len(self.events), len(frame) - len(log.frame)))
+        more = _with_events(log, self.events)
+        counts = (f"{n:,}" for n in (len(self.events), len(more.events) - len(log.events)))
         logger.info("The store has %s events, and adds %s to the log.", *counts)
-        return replace(log, frame=frame, mode=log.mode & private_like(self.store.database.file))
+        return replace(more, mode=log.mode & private_like(self.store.database.file))
 
     def updated(self, log: Interactions, options: LogOptions) -> Interactions:
         """The log with the stored updates in its catalog."""
@@ -92,41 +94,36 @@ class Stored:
 
 def _without(deleted: frozenset[bytes], log: EventLog, store: "EventStore") -> EventLog:
     """All of a deleted user's events go, because no clock can be trusted to tell the later ones."""
-    users = log.frame["user"].cat
-    is_deleted = np.array([store.is_among(user, deleted) for user in users.categories.tolist()])
-    frame = log.frame[~is_deleted[users.codes]]
-    if not (frame["behavior"] == log.behaviors[-1]).any():
+    stays = np.array([not store.is_among(user, deleted) for user in log.ids["user"].to_pylist()])
+    left = log.with_events(log.events.where(lambda events: stays[events.user]))
+    if not left.has_target:
         raise InputError(f"Only deleted users have a {log.behaviors[-1]} event. Use a longer log.")
-    logger.info("Left out %s events of deleted users.", f"{len(log.frame) - len(frame):,}")
-    return replace(log, frame=frame)
+    logger.info("Left out %s events of deleted users.", f"{len(log.events) - len(left.events):,}")
+    return left
 
 
-def _with_events(log: EventLog, stored: pd.DataFrame) -> pd.DataFrame:
-    frame, stored = log.frame, stored[stored["behavior"].isin(log.behaviors)]
-    added = pd.DataFrame({"behavior": pd.Categorical(stored["behavior"], log.behaviors)})
+def _with_events(log: EventLog, stored: pd.DataFrame) -> EventLog:
+    """The stored events become one more shard."""
+    stored, shards, ids = stored[stored["behavior"].isin(log.behaviors)], log.events, {}
+    columns = {"behavior": pd.Index(log.behaviors).get_indexer(stored["behavior"]).astype(np.int8)}
     for side, column in _IDS.items():
-        known, ids = frame[side].cat.categories, stored[column]
-        ids = ids.mask(~ids.isin(known) & (ids + ".0").isin(known), ids + ".0")  # as in requests
-        new = pd.Index(ids.unique()).difference(known)
-        frame = frame.assign(**{side: frame[side].cat.add_categories(new)})
-        added[side] = pd.Categorical(ids, dtype=frame[side].dtype)
-    if "session" in frame:
-        codes = pd.factorize(stored["session"])[0].astype(np.int32)
-        added["session"] = np.where(codes < 0, codes, codes + frame["session"].max() + 1)
-    logged, sent, dated = _numbered(frame), stored["time"].to_numpy(np.float64), False
+        known, own = pd.Index(log.ids[side].to_pandas()), stored[column]
+        own = own.mask(~own.isin(known) & (own + ".0").isin(known), own + ".0")  # as in requests
+        new = pd.Index(own.unique()).difference(known)
+        ids[side] = pa.concat_arrays([log.ids[side], pa.array(new.tolist(), pa.string())])
+        columns[side] = known.append(new).get_indexer(own).astype(np.int32)
+    is_theirs = np.bincount(columns["user"], minlength=len(ids["user"])) > 0
+    logged = Events.joined(list(shards.map(lambda events: events[is_theirs[events.user]])))
+    sent, dated = stored["time"].to_numpy(np.float64), False
+    if logged.session is not None:
+        sessions = pa.array(stored["session"].tolist(), pa.string(), from_pandas=True)
+        columns["session"] = session_numbers(sessions.fill_null(""))
     if logged.time is not None:
-        end = Period.of(logged).end
-        dated = overlap.has_dates(log.options, end)
+        dated = overlap.has_dates(log.options, end := shards.period.end)
         times = overlap.settled_times(sent, stored["number"].to_numpy(), dated=dated)
         right_after_end = end + np.arange(1, len(sent) + 1) / (len(sent) + 1)
-        added["time"] = np.where(np.isnan(times), right_after_end, times)
-    fresh = _numbered(added)
-    theirs = logged[np.isin(logged.user, fresh.user, kind="table")].sorted()
-    added = added[~overlap.is_logged(theirs, fresh, sent, dated=dated)]
-    return pd.concat([frame, added], ignore_index=True)
-
-
-def _numbered(frame: pd.DataFrame) -> Events:
-    codes = (frame[name].cat.codes.to_numpy(np.int32) for name in ("user", "item", "behavior"))
-    user, item, behavior = codes
-    return Events(user, item, behavior, frame["time"].to_numpy() if "time" in frame else None)
+        columns["time"] = np.where(np.isnan(times), right_after_end, times)
+    added = Events(**columns)
+    added = added[~overlap.is_logged(logged.sorted(), added, sent, dated=dated)]
+    shard = Shard(shards.workers.scratch.put(added), len(added))
+    return replace(log, ids=ids, events=replace(shards, shards=[*shards.shards, shard]))

@@ -7,35 +7,45 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from recbole_dcmgnn.core.interactions import Interactions, number_rows
-from recbole_dcmgnn.core.splits import Split
+from recbole_dcmgnn.core.interactions import Interactions
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
+from recbole_dcmgnn.core.shards import Shards
+from recbole_dcmgnn.core.splits import Split, cut_test
 from recbole_dcmgnn.core.topk import Hiding
-from recbole_dcmgnn.data.loading import split_log
+from recbole_dcmgnn.data.loading import rules_of
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.evaluation.candidates import FULL, mode_of
 from recbole_dcmgnn.evaluation.evaluating import check_lists_fit
 from recbole_dcmgnn.io import catalogs
 from recbole_dcmgnn.io.catalog_rows import CatalogRows, read_catalog
+from recbole_dcmgnn.io.event_logs.numbering import numbered
 from recbole_dcmgnn.io.event_logs.options import LogOptions
 from recbole_dcmgnn.io.event_logs.preparing import check_spared
-from recbole_dcmgnn.io.event_logs.reading import EventLog, read_log
+from recbole_dcmgnn.io.event_logs.reading import read_log
 from recbole_dcmgnn.io.event_logs.sources import LogInput
 from recbole_dcmgnn.memory import reuse_freed_memory
 from recbole_dcmgnn.runs.folder import check_free
 from recbole_dcmgnn.runs.provenance import describe
 from recbole_dcmgnn.runs.quality import Standard, quality_table
 from recbole_dcmgnn.runs.run import Run
+from recbole_dcmgnn.scorers.demand import recent_demand
 from recbole_dcmgnn.scorers.fitters import FITTERS
 from recbole_dcmgnn.scorers.related import Related
 from recbole_dcmgnn.serving.recommender import Recommender
 from recbole_dcmgnn.store.joining import Stored
-from recbole_dcmgnn.training import measuring
 from recbole_dcmgnn.training.learners import DirectLearner, Learner
-from recbole_dcmgnn.training.repeats import settle
+from recbole_dcmgnn.training.measuring import (
+    MOST_USERS,
+    UNMEASURED,
+    HeldOut,
+    Measurement,
+    measure_quality,
+)
+from recbole_dcmgnn.training.repeats import repeat_share, settle
 from recbole_dcmgnn.training.resolving import gather, resolve_settings
+from recbole_dcmgnn.training.working import working
 
 logger = logging.getLogger(__name__)
 
@@ -67,6 +77,9 @@ def fit(
     store: str | Path | None = None,
     measure: bool = True,
     max_drop: float | None = None,
+    ray_address: str | None = None,
+    scratch: str | Path | None = None,
+    shard_size: int | None = None,
     on_quality: Callable[[pd.DataFrame], None] | None = None,
     **options: Any,
 ) -> Recommender:
@@ -91,6 +104,10 @@ def fit(
         measure: False fits on every event at once, and leaves the quality unknown.
         max_drop: Keep the run at `output`, and raise an `InputError`, if the new recall is lower
             than that run's by more than this share, such as 0.1.
+        ray_address: Work on the shards on the Ray cluster at this `HOST:PORT`, or at `auto`.
+        scratch: The folder in which a large log's shards lie during the fit. By default that
+            around `output`, or the system's for temporary files. On Ray, all nodes must share it.
+        shard_size: The events in a shard. Fewer need less memory, and give the same lists.
         on_quality: Receives the table of `Recommender.quality` before the last fit.
         **options: How to read the log, such as `user`, `item`, `behavior`, `time`, `session` and
             `behaviors`, and any settings, such as `holdout` or `seed`.
@@ -115,48 +132,39 @@ def fit(
         raise InputError("An option for reading the catalog is given, but no --catalog.")
     reuse_freed_memory(mib=256)
     stored = Stored.read(store, output)
-    read = read_log(events, checked, amend=stored.joined)
-    logger.info("Read %s.", read)
-    (log, session_ids), checked, mode = _numbered(read, settings), read.options, read.mode
-    if rows is not None:
-        log = stored.updated(_with_catalog(log, rows, catalog_kinds), checked)
-        mode &= rows.mode
-    holdout = settings["holdout"] or ("target" if read.default_holdout == "target" else None)
-    del read, rows
-    settings |= {"behaviors": checked.behaviors, "holdout": holdout}
-    settings |= settle(log, settings, ratings=checked.thresholds is not None)
-    split = split_log(log, settings)
-    Hiding.of(split.log, settings["hide"])  # refuses an unknown name before any work
-    check_lists_fit(settings, split)
-    learner = _learner(model, settings, split, resumable=output is not None)
+    with working(scratch, output, ray_address, shard_size) as workers:
+        read = read_log(events, checked, amend=stored.joined, workers=workers)
+        logger.info("Read %s.", read)
+        log, shards = numbered(read, settings["target_behavior"], settings["split_seed"])
+        if n_copies := len(read.events) - len(shards):
+            logger.info("%s rows are copies of another, and count once.", f"{n_copies:,}")
+        checked, mode = read.options, read.mode
+        if rows is not None:
+            log = stored.updated(_with_catalog(log, rows, catalog_kinds), checked)
+            mode &= rows.mode
+        holdout = settings["holdout"] or ("target" if read.default_holdout == "target" else None)
+        del read, rows
+        settings |= {"behaviors": checked.behaviors, "holdout": holdout}
+        held_out, learner = _prepare(log, shards, model, settings, checked, output is not None)
 
-    loaded = time.perf_counter()
-    measured = (
-        measuring.measure(learner, split, settings, session_ids)
-        if measure
-        else measuring.UNMEASURED
-    )
-    if on_quality and measured.result["test"]:
-        on_quality(quality_table({"model": settings["model"], **measured.result}))
-    if standard:
-        standard.check(measured.result)
+        loaded = time.perf_counter()
+        measured = measure_quality(learner, held_out, settings) if measure else UNMEASURED
+        if on_quality and measured.result["test"]:
+            on_quality(quality_table({"model": settings["model"], **measured.result}))
+        if standard:
+            standard.check(measured.result)
 
-    evaluated, whole = time.perf_counter(), Split.whole(split.log, split.rule)
-    logger.info("Fitting %s on every event.", settings["model"])
-    scorer = learner.on(whole.known)
-    related = Related.of(split.log.graph(), session_ids)
-    result = {**describe(settings, whole), "valid": {}, **learner.result, **measured.result}
-    result |= {"refit": True, "log_options": checked.model_dump(), **stored.result}
-    result["seconds"] = {
-        "load": loaded - start,
-        "evaluate": evaluated - loaded,
-        "train": time.perf_counter() - evaluated,
-    }
-    run = Run.of(settings, whole, scorer, result, learner.attachments(measured.per_user))
-    run = replace(run, mode=mode, stored_related=related)
-    if output is not None:
-        run.save(Path(output), overwrite=overwrite)
-        learner.discard_checkpoints()
+        evaluated = time.perf_counter()
+        run = replace(_on_every_event(learner, held_out, settings, measured), mode=mode)
+        run.result.update(log_options=checked.model_dump(), **stored.result)
+        run.result["seconds"] = {
+            "load": loaded - start,
+            "evaluate": evaluated - loaded,
+            "train": time.perf_counter() - evaluated,
+        }
+        if output is not None:
+            run.save(Path(output), overwrite=overwrite)
+            learner.discard_checkpoints()
     return run.recommender()
 
 
@@ -174,24 +182,6 @@ def _resolve(model: str | type, given: dict[str, Any]) -> dict[str, Any]:
     return settings
 
 
-def _numbered(
-    read: EventLog, settings: Mapping[str, Any]
-) -> tuple[Interactions, np.ndarray | None]:
-    """The log, and the session of each of its events if they have IDs."""
-    log, rows = number_rows(
-        read.frame, read.behaviors, settings["target_behavior"], settings["split_seed"]
-    )
-    events = log.events.distinct()
-    if n_copies := len(log.events) - len(events):
-        logger.info("%s rows are copies of another, and count once.", f"{n_copies:,}")
-    sessions = None
-    if "session" in read.frame:
-        sessions = read.frame["session"].to_numpy(np.int32)[rows[~log.events.is_copy()]]
-    users = replace(log.users, kind=read.id_kinds["user"])
-    items = replace(log.items, kind=read.id_kinds["item"])
-    return replace(log, events=events, users=users, items=items), sessions
-
-
 def _with_catalog(log: Interactions, rows: CatalogRows, kinds: Any) -> Interactions:
     catalog = catalogs.updated(None, log.items, rows, kinds)
     n_items, n_matched = len(log.items) - 1, catalog.terms.is_listed[: len(log.items)].sum()
@@ -205,14 +195,45 @@ def _with_catalog(log: Interactions, rows: CatalogRows, kinds: Any) -> Interacti
     return replace(log, catalog=catalog)
 
 
-def _learner(
-    model: str | type, settings: dict[str, Any], split: Split, *, resumable: bool
-) -> Learner:
+def _prepare(
+    log: Interactions,
+    events: Shards,
+    model: str | type,
+    settings: dict[str, Any],
+    reading: LogOptions,
+    resumable: bool,
+) -> tuple[HeldOut, Learner]:
+    """Settle the open `settings` in place, hold out the test events, and choose the learner."""
+    share = repeat_share(ShardedGraph(log.graph(), events))
+    settings |= settle(log, share, settings, ratings=reading.thresholds is not None)
+    log, seed = log.with_negative(settings["negative"]), settings["split_seed"] or 0
+    Hiding.of(log, settings["hide"])  # refuses an unknown name before any work
+    (test_rule, rule), whole = rules_of(settings, log), ShardedGraph(log.graph(), events)
+    known, test = cut_test(events, log.target, test_rule, seed)
+    check_lists_fit(settings, len(test.first_users(MOST_USERS)))
+    held_out = HeldOut(log, rule, whole, whole.with_events(known), test)
     if fitter := FITTERS.get(settings["model"]):
-        return DirectLearner(fitter, settings, split)
+        return held_out, DirectLearner(fitter, settings, rule, held_out.known)
+
     from recbole_dcmgnn.training.config import Config
     from recbole_dcmgnn.training.recbole_learner import RecBoleLearner
     from recbole_dcmgnn.training.runner import Session
 
-    config = Config.stored(settings, model)
-    return RecBoleLearner(Session(config, split, resumable=resumable))
+    log = replace(log, events=events.joined())
+    split = Split.with_validation(log, rule, seed, known.flags(), test.flags())
+    session = Session(Config.stored(settings, model), split, resumable=resumable)
+    return held_out, RecBoleLearner(session)
+
+
+def _on_every_event(
+    learner: Learner, held_out: HeldOut, settings: dict[str, Any], measured: Measurement
+) -> Run:
+    logger.info("Fitting %s on every event.", settings["model"])
+    graph = held_out.whole
+    scorer, related = learner.on(graph), Related.of(graph)
+    whole = Split.whole(replace(held_out.log, events=graph.events.joined()), held_out.rule)
+    result = {**describe(settings, whole), "valid": {}, **learner.result, **measured.result}
+    parts = scorer, graph.period, recent_demand(graph), result | {"refit": True}
+    return Run(
+        settings, whole, *parts, learner.attachments(measured.per_user), stored_related=related
+    )

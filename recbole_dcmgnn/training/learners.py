@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
-from recbole_dcmgnn.core.splits import Split
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
+from recbole_dcmgnn.core.splits import Rule
 from recbole_dcmgnn.runs.attachments import Attachments
 from recbole_dcmgnn.scorers.base import Scorer
 from recbole_dcmgnn.scorers.fitters import Fitter
@@ -23,7 +23,7 @@ class Learner(Protocol):
     def for_test(self) -> Scorer:
         """Learn without the test events, choosing on validation what there is to choose."""
 
-    def on(self, rows: np.ndarray) -> Scorer:
+    def on(self, graph: ShardedGraph) -> Scorer:
         """Learn from these events, with the choices made so far."""
 
     def attachments(self, per_user: pd.DataFrame | None) -> Attachments:
@@ -38,21 +38,22 @@ class DirectLearner:
 
     fitter: Fitter
     settings: Mapping[str, Any]
-    split: Split
+    rule: Rule
+    known: ShardedGraph
     result: dict[str, Any] = field(default_factory=lambda: {"epochs": 1, "device": "cpu"})
     tested: Scorer | None = None
 
     def can_be_tested(self) -> bool:
-        return self.split.has_target(self.split.known)
+        return len(self.known.purchases) > 0
 
     def for_test(self) -> Scorer:
-        scorer = self.on(self.split.known)
-        if self.split.rule.holdout != "time":  # otherwise the later events have more to teach
+        scorer = self.on(self.known)
+        if self.rule.holdout != "time":  # otherwise the later events have more to teach
             self.tested = scorer
         return scorer
 
-    def on(self, rows: np.ndarray) -> Scorer:
-        arguments = self.split.log.graph(rows), self.split.rule, self.settings
+    def on(self, graph: ShardedGraph) -> Scorer:
+        arguments = graph, self.rule, self.settings
         return (
             self.fitter.refresh(self.tested, *arguments) if self.tested else self.fitter(*arguments)
         )

@@ -1,16 +1,21 @@
 """What `fit` measures: the model's own lists, beside the rules that a shop would write."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from recbole_dcmgnn.core.events import contains
-from recbole_dcmgnn.core.splits import Split
+from recbole_dcmgnn.core.events import Events, contains
+from recbole_dcmgnn.core.interactions import Interactions
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
+from recbole_dcmgnn.core.shards import Shards
+from recbole_dcmgnn.core.splits import Rule
+from recbole_dcmgnn.core.topk import Hiding
 from recbole_dcmgnn.evaluation.evaluating import Evaluation, evaluate
 from recbole_dcmgnn.evaluation.task import Task
 from recbole_dcmgnn.evidence.figures import page_figures
@@ -44,16 +49,28 @@ class Measurement:
 UNMEASURED = Measurement({"test": {}, "test_users": 0, "slices": {}, "evidence": {}})
 
 
-def measure(
-    learner: Learner, split: Split, settings: Mapping[str, Any], session_ids: np.ndarray | None
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """A log's names, and of its `whole` graph: the `known` events, and the `test` events."""
+
+    log: Interactions
+    rule: Rule
+    whole: ShardedGraph
+    known: ShardedGraph
+    test: Shards
+
+
+def measure_quality(
+    learner: Learner, held_out: HeldOut, settings: Mapping[str, Any]
 ) -> Measurement:
     """Learn without the test events, and see how well the lists foretell them."""
-    log, name = split.log, settings["model"]
-    if not split.test.any() or not learner.can_be_tested():
+    log, known, holdout = held_out.log, held_out.known, held_out.rule.holdout
+    name = settings["model"]
+    if not len(held_out.test) or not learner.can_be_tested():
         logger.warning(
             "The log is too small to evaluate: holdout %s finds no %s events to set aside. "
             "The model is fitted all the same, and its quality is unknown.",
-            *(split.rule.holdout, log.behaviors[log.target]),
+            *(holdout, log.behaviors[log.target]),
         )
         return UNMEASURED
     settings = {
@@ -63,7 +80,8 @@ def measure(
     k = min(settings["topk"], key=lambda k: abs(k - 10))
     logger.info("Fitting %s without the held-out events.", name)
     fitted = learner.for_test()
-    task, live, moment = _tasks(split, settings)
+    task, later = _sampled(held_out, settings["hide"])
+    task, live, moment = _tasks(task, later, held_out, settings["split_seed"])
     tests: dict[str, Evaluation] = {}
     extras: dict[str, dict[str, float]] = {}
 
@@ -71,7 +89,7 @@ def measure(
         recall = evaluate(scorer, other, {**settings, "metrics": ["recall"], "topk": [k]})
         extras[model][f"{column}@{k}"] = recall.metrics[f"recall@{k}"]
 
-    for model, scorer, its_task in _contenders(fitted, task, split, settings):
+    for model, scorer, its_task in _contenders(fitted, task, known, held_out.rule, name):
         tests[model] = test = evaluate(scorer, its_task, settings, detailed=True)
         extras[model] = {
             f"discovery@{k}": test.slices["discovery"].get(f"recall@{k}", float("nan")),
@@ -85,17 +103,16 @@ def measure(
                 replace(live.sample(MOST_FOR_EXTRAS), fallback=its_task.fallback),
             )
     more: dict[str, Any] = {"moment": moment, "evidence": page_figures(task, tests, k)}
-    if split.rule.holdout == "time":
-        more["cut"] = _cut(split)
-        more["lists"] = measure_lists(fitted, task, split, session_ids, k)
+    if holdout == "time":
+        more["cut"] = _cut(held_out)
+        more["lists"] = measure_lists(fitted, task, known, later, k)
     del fitted, scorer, its_task
-    if split.rule.holdout in ("target", "last") and task.is_visited.any():
-        rows = split.known & ~contains(task.labels.pair, log.events.pair)
-        task, fitted = (
-            replace(task, known=log.graph(rows)).sample(MOST_FOR_EXTRAS),
-            learner.on(rows),
-        )
-        for contender in _contenders(fitted, task, split, settings):
+    if holdout in ("target", "last") and task.is_visited.any():
+        is_left = partial(_is_on_other_pairs, task.labels.pair)
+        known, histories = known.with_events(known.events.where(is_left)), task.known.events
+        task = replace(task, known=task.known.with_events(histories[is_left(histories)]))
+        task = task.sample(MOST_FOR_EXTRAS)
+        for contender in _contenders(learner.on(known), task, known, held_out.rule, name):
             add_recall("visits_hidden", *contender)
     own = tests.pop(name)
     result = own.figures() | {"baselines": {model: test.metrics for model, test in tests.items()}}
@@ -103,31 +120,47 @@ def measure(
     return Measurement(result | {"extras": extras, **more}, own.by_user_id(log.users))
 
 
-def _tasks(split: Split, settings: Mapping[str, Any]) -> tuple[Task, Task | None, str]:
+def _sampled(held_out: HeldOut, hide: Sequence[str] | None) -> tuple[Task, Events]:
+    """The task for a sample of the test users, and what they and other users did later."""
+    later = held_out.whole.events.without(held_out.known.events)
+    tested = held_out.test.first_users(MOST_USERS)
+    users = np.union1d(tested, later.first_users(MOST_USERS))
+    hiding = Hiding.of(held_out.log, hide, repeats=held_out.rule.repeats)
+    histories, labels = held_out.known.events.of_users(users), held_out.test.of_users(tested)
+    return Task.within(held_out.known, histories, labels, hiding), later.of_users(users)
+
+
+def _tasks(
+    task: Task, later: Events, held_out: HeldOut, seed: int
+) -> tuple[Task, Task | None, str]:
     """The main task, perhaps one in the middle of sessions, and the main one's moment."""
-    log, holdout = split.log, split.rule.holdout
-    every = Task.of(split, "test", settings["hide"])
-    task, live, target = every.sample(MOST_USERS), None, log.behaviors[log.target]
+    log, holdout = held_out.log, held_out.rule.holdout
+    live, target = None, log.behaviors[log.target]
     if holdout == "time":
-        live = task.in_session(log.events[~split.known], settings["split_seed"]) or None
+        live = task.in_session(later, seed) or None
     moment, how = _MOMENTS[holdout]
     if live and task.has_history.mean() < FEWEST_RETURNING:
         task, live, (moment, how) = live, None, _MOMENTS["sessions"]
-    among = f", a sample of {len(every):,}" if len(every) > MOST_USERS else ""
+    n_users = held_out.test.sum(lambda events: len(events.users()))
+    among = f", a sample of {n_users:,}" if n_users > MOST_USERS else ""
     logger.info(
         "Measuring on %s held-out %s items of %s users%s (holdout: %s). %s",
         *(f"{len(task.labels):,}", target, f"{len(task):,}", among, holdout, how),
     )
     if holdout == "time":
-        logger.info("The cut is at %s.", _spelled(_cut(split)))
+        logger.info("The cut is at %s.", _spelled(_cut(held_out)))
     if len(task) < FEW_USERS:
         logger.warning("With only %d users to test on, the figures are rough.", len(task))
     return task, live, moment
 
 
-def _cut(split: Split) -> float:
+def _is_on_other_pairs(pairs: np.ndarray, events: Events) -> np.ndarray:
+    return ~contains(pairs, events.pair)
+
+
+def _cut(held_out: HeldOut) -> float:
     """The time of the first held-out event. Only earlier events are known."""
-    return float(split.log.events.times_or_zeros()[split.test].min())
+    return float(min(held_out.test.map(lambda e: e.times_or_zeros().min(initial=np.inf))))
 
 
 def _spelled(time: float) -> str:
@@ -159,13 +192,13 @@ _MOMENTS = {
 
 
 def _contenders(
-    scorer: Scorer, task: Task, split: Split, settings: Mapping[str, Any]
+    scorer: Scorer, task: Task, known: ShardedGraph, rule: Rule, model: str
 ) -> Iterator[tuple[str, Scorer, Task]]:
     """The model, the rules and the reference models. A rule has its own list for strangers."""
-    yield settings["model"], scorer, task
-    for name, rule in shop_rules(task.known).items():
-        yield name, rule, replace(task, fallback=rule.popular)
+    yield model, scorer, task
+    for name, plain in shop_rules(known).items():
+        yield name, plain, replace(task, fallback=plain.popular)
     for name in REFERENCES:
-        if name != settings["model"]:
+        if name != model:
             fitter = FITTERS[name]
-            yield name, fitter(task.known, split.rule, dict(fitter.Settings())), task
+            yield name, fitter(known, rule, dict(fitter.Settings())), task

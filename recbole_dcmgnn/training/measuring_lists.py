@@ -7,11 +7,11 @@ import numpy as np
 
 from recbole_dcmgnn.core.events import Events, contains, pair_keys, spans
 from recbole_dcmgnn.core.sessions import FIRST_OF_USER, Sessions
-from recbole_dcmgnn.core.splits import Split
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.evaluation.task import Task
 from recbole_dcmgnn.scorers.base import Scorer
 from recbole_dcmgnn.scorers.related import Related, Relation, behaviors_of
-from recbole_dcmgnn.scorers.rules import BestSellers
+from recbole_dcmgnn.scorers.rules import recent_best_sellers
 from recbole_dcmgnn.scorers.shelves import Weighted
 from recbole_dcmgnn.serving.ranker import Ranker
 
@@ -36,9 +36,7 @@ class _Cases:
         drawn, (rows, owners) = rng.integers(firsts, ends), spans(firsts, ends)
         items = sessions.items[rows[rows != drawn[owners]]]
         rest = Weighted(np.append(0, (ends - firsts - 1).cumsum()), items, np.ones(len(items), "f"))
-        users = np.unique(later.user)[
-            np.cumsum(sessions.marks & FIRST_OF_USER, dtype=int)[firsts] - 1
-        ]
+        users = later.users()[np.cumsum(sessions.marks & FIRST_OF_USER, dtype=int)[firsts] - 1]
         return _Cases(users, sessions.items[drawn], rest)
 
     def share_of_rest(self, lists: np.ndarray) -> float:
@@ -52,22 +50,23 @@ class _Cases:
 
 
 def measure_lists(
-    scorer: Scorer, task: Task, split: Split, session_ids: np.ndarray | None, k: int
+    scorer: Scorer, task: Task, graph: ShardedGraph, later: Events, k: int
 ) -> dict[str, dict[str, Any]]:
-    """For each kind of list that later sessions can test: its recall, and that of best sellers."""
-    known, figures = task.known, {}
-    related = Related.of(known, None if session_ids is None else session_ids[split.known])
-    sellers, n_items = BestSellers.recent(known), known.n_listable
+    """For each kind of list that later sessions can test: its recall, and that of best sellers.
+
+    `graph` has all known events, and the task has those of the users of the `later` ones.
+    """
+    known, figures, related = task.known, {}, Related.of(graph)
+    sellers, n_items = recent_best_sellers(graph), known.n_listable
     rules = n_items, None, task.hiding, task.fallback, min(k, n_items)
     ours = Ranker(scorer, known.events, (), np.inf, *rules, shelves=related.shelves)
     theirs = replace(ours, scorer=sellers, fallback=sellers.popular, shelves=None)
     plain = Related.of_best_sellers(sellers.popular)
 
     def cases(behaviors: list[int], most: int, fewest_items: int = 2) -> _Cases:
-        rows = ~split.known & np.isin(split.log.events.behavior, behaviors)
-        later, ids = split.log.events[rows], None if session_ids is None else session_ids[rows]
-        sessions = Sessions.of(later, behaviors, known.target, ids)
-        return _Cases.of(later, sessions, most, fewest_items, seed=0)
+        events = later[np.isin(later.behavior, behaviors)]
+        sessions = Sessions.of(events, behaviors, known.target)
+        return _Cases.of(events, sessions, most, fewest_items, seed=0)
 
     def report(name: str, n_cases: int, recalls: list[float]) -> None:
         figures[name] = {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from recbole.utils import ModelType
 
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.models.scoring import scorer_of
 from recbole_dcmgnn.runs.attachments import WEIGHTS, Attachments
 from recbole_dcmgnn.scorers.base import Scorer
@@ -29,13 +30,13 @@ class RecBoleLearner:
 
     def for_test(self) -> Scorer:
         if not self.has_epochs:
-            return self.on(self.session.split.known)
+            return self._refit(self.session.split.known)
         trained = self.session.train()
         self.result, self.curve = self.result | trained.result, trained.curve
         return scorer_of(self.session.model)
 
-    def on(self, rows: np.ndarray) -> Scorer:
-        return scorer_of(self.session.refit(rows, self.result["epochs"]).model)
+    def on(self, graph: ShardedGraph) -> Scorer:
+        return self._refit(graph.events.flags())
 
     def attachments(self, per_user: pd.DataFrame | None) -> Attachments:
         weights = state_bytes(dict(self.session.model.state_dict()))
@@ -43,3 +44,6 @@ class RecBoleLearner:
 
     def discard_checkpoints(self) -> None:
         self.session.discard_checkpoints()
+
+    def _refit(self, rows: np.ndarray) -> Scorer:
+        return scorer_of(self.session.refit(rows, self.result["epochs"]).model)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from recbole_dcmgnn.core.interactions import Interactions
-from recbole_dcmgnn.core.period import Period
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 
 logger = logging.getLogger(__name__)
 
@@ -15,16 +15,16 @@ FEWEST_REPEATS = 0.05
 """From this share of repeat purchases on, goods count as bought again."""
 
 
-def repeat_share(log: Interactions) -> float | None:
+def repeat_share(graph: ShardedGraph) -> float | None:
     """Of the later half of the target events, those on an item that the user had before.
 
     Rows less than a thousandth of the log's span apart are one purchase. Without times, a repeat
     cannot be told from a copy of a row, and the result is None.
     """
-    bought = log.events[log.events.behavior == log.target]
-    if bought.time is None:
+    if not graph.is_timed:
         return None
-    period = Period.of(log.events)
+    bought, period = graph.purchases.head(), graph.period
+    assert bought.time is not None
     bought = bought[
         (period.ages(bought.time) <= 2 * period.span / period.tick) & ~period.is_stray(bought.time)
     ]
@@ -34,9 +34,14 @@ def repeat_share(log: Interactions) -> float | None:
     return float(bought.is_repeat[counted].mean()) if counted.any() else 0.0
 
 
-def settle(log: Interactions, settings: Mapping[str, Any], *, ratings: bool) -> dict[str, Any]:
-    """Choose `repeatable`, `negative` and `hide` where the settings leave them open, and say so."""
-    target, share = log.behaviors[log.target], repeat_share(log)
+def settle(
+    log: Interactions, share: float | None, settings: Mapping[str, Any], *, ratings: bool
+) -> dict[str, Any]:
+    """Choose `repeatable`, `negative` and `hide` where the settings leave them open, and say so.
+
+    `share` is the log's `repeat_share`.
+    """
+    target = log.behaviors[log.target]
     repeatable, negative, hide = (settings[key] for key in ("repeatable", "negative", "hide"))
     if repeatable is None:
         repeatable = not ratings and share is not None and share >= FEWEST_REPEATS

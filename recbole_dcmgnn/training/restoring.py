@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.core.splits import Split
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.runs import format_1
@@ -36,7 +37,7 @@ def migrate(
         *(how, FORMAT),
     )
     if fitter:
-        scorer = fitter(_training_graph(split, result), split.rule, settings)
+        scorer = fitter(ShardedGraph.of(_training_graph(split, result)), split.rule, settings)
     else:
         scorer = restore_scorer(path, settings, split, result)
     return Run.of(settings, split, scorer, result, attachments)

@@ -98,7 +98,7 @@ def prepare_split(config: Config) -> Split:
     n_items = len(split.log.items) - 1
     if max(config["topk"]) > max(n_items, *RunSettings().topk):
         raise InputError(f"topk reaches {max(config['topk'])}, but there are only {n_items} items.")
-    check_lists_fit(config.settings, split)
+    check_lists_fit(config.settings, len(split.log.events[split.test].users()))
     if not split.test.any():
         raise InputError(
             f"Nothing can be held out under holdout: {split.rule.holdout}; there are too few "

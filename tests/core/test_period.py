@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from recbole_dcmgnn.core.events import Events
-from recbole_dcmgnn.core.period import Period
+from recbole_dcmgnn.core.shards import Shards
 
 START, DAY = 1_700_000_000, 86_400
 
 
 def period(users, times):
     order = np.argsort(users, kind="stable")
-    return Period.of(Events(users[order], users * 0, users * 0, np.float64(times)[order]))
+    return Shards.of(Events(users[order], users * 0, users * 0, np.float64(times)[order])).period
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -10,7 +10,9 @@ from recbole_dcmgnn.core.events import Events, contains
 from recbole_dcmgnn.core.interactions import number_rows
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.scores import as_table
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.core.splits import Rule
+from recbole_dcmgnn.core.workers import Workers
 from recbole_dcmgnn.io.synthetic import shop_log
 from recbole_dcmgnn.scorers.pattern_rank import examples, training
 from recbole_dcmgnn.scorers.pattern_rank.candidates import Candidates
@@ -31,12 +33,16 @@ def graph_of(frame):
     return number_rows(frame, FUNNEL)[0].graph()
 
 
+def sharded(graph):
+    return ShardedGraph.of(graph, Workers(shard_size=700))
+
+
 def everybody(graph):
     return Query.of(np.arange(graph.n_users), graph.events, graph.n_items)
 
 
 def shares_of(graph, rule=BY_TIME):
-    scorer = training.fit_pattern_rank(graph, rule, SETTINGS, 0)
+    scorer = training.fit_pattern_rank(sharded(graph), rule, SETTINGS, 0)
     return as_table(scorer.score(everybody(graph))).clip(0)
 
 
@@ -53,8 +59,8 @@ def named_features(query, index):
 @pytest.mark.parametrize("rule", RULES, ids=lambda rule: rule.holdout)
 def test_a_fold_hides_its_labels(rule):
     graph = graph_of(shop_log(80, 50, rebuy=0.3))
-    for fold in islice(examples.folds(graph, rule, np.random.default_rng(0)), 3):
-        visible, labels = fold.visible, fold.labels
+    for fold in islice(examples.folds(sharded(graph), rule, np.random.default_rng(0)), 3):
+        visible, labels = graph.with_events(fold.visible.events.joined()), fold.labels.joined()
         seen, held = (
             set(zip(*e.columns().values(), strict=True)) for e in (visible.events, labels)
         )
@@ -70,11 +76,14 @@ def test_no_feature_changes_with_the_event_that_it_predicts(monkeypatch):
     monkeypatch.setattr(examples, "_NEGATIVES", np.full((2, 2), 999))
     graph = graph_of(shop_log(80, 20, n_tastes=2))
     events = graph.events
-    late = events.time >= next(examples.folds(graph, BY_TIME, None)).labels.time.min()
+    late = (
+        events.time
+        >= next(examples.folds(sharded(graph), BY_TIME, None)).labels.joined().time.min()
+    )
     other = replace(events, item=np.where(late, events.item % (graph.n_items - 1) + 1, events.item))
     first, second = (
         examples.collect(
-            g, BY_TIME, PatternRankSettings(max_folds=1), 1e4, np.random.default_rng(0)
+            sharded(g), BY_TIME, PatternRankSettings(max_folds=1), 1e4, np.random.default_rng(0)
         )
         for g in (graph, graph.with_events(other.sorted()))
     )
@@ -85,7 +94,7 @@ def test_no_feature_changes_with_the_event_that_it_predicts(monkeypatch):
 
 def test_walks_equal_the_dense_product():
     graph = graph_of(shop_log(40, 30).drop(columns="time"))
-    index = ItemIndex.of(graph, SETTINGS, 1.0, seasonal=False)
+    index = ItemIndex.of(sharded(graph), SETTINGS, 1.0, seasonal=False)
     for users, items, features in named_features(everybody(graph), index):
         for scope in ([0, 1, 2], [1, 2], [2]):
             R, name = graph.matrix(scope).toarray(), "+".join(FUNNEL[b] for b in scope)
@@ -99,7 +108,7 @@ def test_walks_equal_the_dense_product():
 
 
 def test_features_of_a_history_by_hand():
-    index = ItemIndex.of(graph_of(shop_log(40, 30)), SETTINGS, 100.0, seasonal=False)
+    index = ItemIndex.of(sharded(graph_of(shop_log(40, 30))), SETTINGS, 100.0, seasonal=False)
     rows = [(1, 0, 300), (1, 0, 40), (1, 2, 100), (2, 0, 20), (2, 1, 10), (3, 0, -1e9)]
     item, behavior, age = np.array(rows).T
     events = Events(
@@ -125,7 +134,7 @@ def test_features_of_a_history_by_hand():
 
 def test_a_step_equals_torchs_autograd_and_adamw():
     graph, rng = graph_of(shop_log(100, 60)), np.random.default_rng(0)
-    batch = examples.collect(graph, BY_TIME, SETTINGS, 1e4, rng)[0]
+    batch = examples.collect(sharded(graph), BY_TIME, SETTINGS, 1e4, rng)[0]
     shapes = [[(n := kind.features.shape[1],), (n, 5), (5,)] for kind in batch.kinds]
     arrays = [np.float32(0.1 * rng.normal(size=shape)) for each in shapes for shape in each]
     weights = [torch.tensor(array, requires_grad=True) for array in arrays]
@@ -192,7 +201,7 @@ def test_with_too_little_to_learn_from_it_follows_the_rule_that_it_names(caplog)
 
 def test_contributions_are_the_slope_of_the_real_logit():
     graph = graph_of(shop_log(200, 100))
-    scorer = training.fit_pattern_rank(graph, BY_TIME, SETTINGS, 0)
+    scorer = training.fit_pattern_rank(sharded(graph), BY_TIME, SETTINGS, 0)
     query = Query.of(np.array([5]), graph.events, graph.n_items)
     histories = Histories.of(query, scorer.index)
     chosen = Candidates.of(query, histories, scorer.index, 150, 30)

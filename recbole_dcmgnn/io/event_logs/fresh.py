@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from io import IOBase
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -71,7 +72,7 @@ def _as_records(events: Any) -> Any:
     """Dicts as a list of them. Any other input stays as it is."""
     if isinstance(events, Mapping | pd.Series):
         return [dict(events)]
-    if isinstance(events, list | tuple | Iterator | ValuesView):
+    if isinstance(events, list | tuple | Iterator | ValuesView) and not isinstance(events, IOBase):
         return list(events)
     return events
 

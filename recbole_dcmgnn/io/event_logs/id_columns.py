@@ -59,12 +59,11 @@ def needs_stripping(texts: pa.Array) -> bool | None:
     return pc.count_distinct(trimmed).as_py() < pc.count_distinct(texts).as_py()
 
 
-def stand_ins(texts: pa.Array, codes: np.ndarray) -> np.ndarray:
+def stand_ins(texts: pa.Array, counts: np.ndarray) -> np.ndarray:
     """Flags a word such as `NULL` that is busier than each of many real IDs, and so means none."""
     words = parsing.flags(pc.is_in(pc.ascii_lower(texts), pa.array(_NO_ID)))
     if not words.any():
         return words
-    counts = np.bincount(codes, minlength=len(texts))
     real = counts[~words & ~parsing.is_blank(texts)]
     return words & (np.count_nonzero(real) >= _MANY_IDS) & (counts > real.max(initial=0))
 

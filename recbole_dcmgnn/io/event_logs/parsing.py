@@ -17,8 +17,11 @@ class CellError(InputError):
     """A value that stops the reading. The reader adds the line on which it stands."""
 
     def __init__(self, value: str, problem: str) -> None:
-        super().__init__(f"{value!r} {problem}")
-        self.value = value
+        super().__init__(value, problem)
+        self.value, self.problem = value, problem
+
+    def __str__(self) -> str:
+        return f"{self.value!r} {self.problem}"
 
 
 def simplest(column: pa.ChunkedArray) -> pa.ChunkedArray:

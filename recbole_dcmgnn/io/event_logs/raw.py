@@ -1,6 +1,7 @@
-"""The columns in use of all sources, as one table with a row for each event."""
+"""The columns in use of all sources, in batches with a row for each event."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pyarrow as pa
 
 from recbole_dcmgnn.errors import InputError, unknown
 from recbole_dcmgnn.io.event_logs import id_columns, parsing
-from recbole_dcmgnn.io.event_logs.names import alternatives, find
+from recbole_dcmgnn.io.event_logs.names import alternatives, find, has_column
 from recbole_dcmgnn.io.event_logs.options import LogOptions
 from recbole_dcmgnn.io.event_logs.sources.base import Source
 from recbole_dcmgnn.io.event_logs.sources.cells import Cells, chunked, joined, totals
@@ -19,8 +20,42 @@ _OPTIONAL = ("quantity", "session")
 """Roles that only some of the inputs need to have."""
 
 
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """A column of unchecked values for each role.
+
+    `origins` has the row of the sources behind each row here, counted over all sources.
+    """
+
+    columns: dict[str, pa.ChunkedArray]
+    origins: np.ndarray | range
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def codes(self, role: str) -> tuple[np.ndarray, pa.Array]:
+        """Of a column that is a dictionary by now: each row's code, and the text of each code."""
+        column = self.columns[role].chunk(0)
+        return column.indices.to_numpy(), column.dictionary
+
+    def described(self, causes: Mapping[str, np.ndarray]) -> pd.DataFrame:
+        """The `origin`, `cause` and `text` of the rows that are listed under these causes.
+
+        A cell of several lines is not shown, as it may have swallowed other columns.
+        """
+        rows = np.concatenate([np.zeros(0, np.int64), *causes.values()])
+        names = np.repeat(np.array(list(causes), object), [len(each) for each in causes.values()])
+        rows, names = rows[order := rows.argsort()], names[order]
+        columns = (column.take(rows).to_pylist() for column in self.columns.values())
+        cells = zip(*columns, strict=True) if len(rows) else ()
+        texts = (",".join("" if cell is None else str(cell) for cell in row) for row in cells)
+        shown = ["" if "\n" in text or "\r" in text else text for text in texts]
+        origins = np.array([self.origins[row] for row in rows.tolist()], np.int64)
+        return pd.DataFrame({"origin": origins, "cause": names, "text": shown})
+
+
 class RawLog:
-    """A column of unchecked values for each role, and the way from a row back to its line.
+    """The rows of some sources, and the way from a row back to its line.
 
     `fresh` events may lack a quantity or a fallback column, and `timeless` ones the time.
     """
@@ -32,15 +67,7 @@ class RawLog:
         self.name = sources[0].name if len(sources) == 1 else f"The log of {len(sources):,} inputs"
         self.mode = int(np.bitwise_and.reduce([ANYONE, *(source.mode for source in sources)]))
         self._found: set[str] = set()
-        parts = [self._read(source) for source in sources]
-        if not fresh:
-            self._check_all_found()
-        self._starts = np.cumsum([0, *(len(part["user"]) for part in parts)])
-        cells = {
-            role: joined([part[role] for part in parts] or [_nulls(0)], self.what(role))
-            for role in options.roles
-        }
-        self._origins, self.columns = _one_row_each(cells, self.name)
+        self._starts = [0]
 
     @property
     def n_malformed(self) -> int:
@@ -49,79 +76,99 @@ class RawLog:
     def what(self, role: str) -> str:
         return f"{self.name}: the column {self.options.roles[role]}"
 
-    def shrink(self, role: str, codes: np.ndarray, texts: pa.Array) -> None:
-        """Keep a column as its codes from now on, and give back the memory of its text."""
-        self.columns[role] = chunked(pa.DictionaryArray.from_arrays(codes, texts, safe=False))
-        self.release_memory()
+    def batches(self, size: int) -> Iterator[Batch]:
+        """Read the sources. Each batch but the last has at least `size` of their rows."""
+        parts, start, end = [], 0, 0
+        for source in self.sources:
+            for part in self._read(source, size):
+                parts.append(part)
+                if (end := end + len(part["user"])) - start >= size:
+                    yield self._batch(parts, start)
+                    parts, start = [], end
+            self._starts.append(end)
+        if not self.timeless:
+            self._check_all_found()
+        if end > start or not end:
+            yield self._batch(parts, start)
 
-    def release_memory(self) -> None:
-        if not self.fresh:  # which are few, and must be quick
-            pa.default_memory_pool().release_unused()
-
-    def locate(self, rows: np.ndarray) -> pd.DataFrame:
-        """The `source`, `unit`, `line`, `span`, `cause` and `text` of these and of malformed rows.
-
-        The index is the row, or -1. Only malformed rows have a cause, and they have no text.
-        """
-        origins = rows if self._origins is None else self._origins[rows]
-        bounds, parts = np.searchsorted(origins, self._starts), []
+    def locate(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Add the `source`, `unit`, `line` and `span` to described rows, and all malformed rows."""
+        bounds, parts = rows["origin"].searchsorted(self._starts), []
         for n, source in enumerate(self.sources):
-            its = slice(bounds[n], bounds[n + 1])
-            if len(rows[its]) or source.n_malformed:
-                own, repeats = np.unique(origins[its] - self._starts[n], return_inverse=True)
+            if len(its := rows.iloc[bounds[n] : bounds[n + 1]]) or source.n_malformed:
+                own, repeats = np.unique(its["origin"] - self._starts[n], return_inverse=True)
                 lines = source.lines(own)
-                placed = lines[lines.index >= 0].iloc[repeats].set_axis(rows[its])
+                placed = lines[lines.index >= 0].iloc[repeats]
                 found = pd.concat(
                     [
-                        placed.assign(cause="", text=self._texts(rows[its])),
+                        placed.assign(cause=its["cause"].array, text=its["text"].array),
                         lines[lines.index < 0].assign(cause=source.malformed, text=""),
                     ]
-                )
-                parts.append(found.sort_values("line").assign(source=source.name, unit=source.unit))
+                ).sort_values("line", kind="stable")
+                parts.append(found.assign(source=source.name, unit=source.unit))
         return pd.concat(parts)
 
-    def _texts(self, rows: np.ndarray) -> list[str]:
-        """A cell of several lines is not shown, as it may have swallowed other columns."""
-        cells = zip(*(each.take(rows).to_pylist() for each in self.columns.values()), strict=True)
-        texts = (",".join("" if cell is None else str(cell) for cell in row) for row in cells)
-        return ["" if "\n" in text or "\r" in text else text for text in texts]
+    def _batch(self, parts: list[dict[str, Cells]], start: int) -> Batch:
+        cells = {
+            role: joined([part[role] for part in parts] or [Cells.nulls(0)], self.what(role))
+            for role in self.options.roles
+        }
+        origins, columns = _one_row_each(cells, self.name)
+        columns = {role: _compact(column) for role, column in columns.items()}
+        every = range(start, start + len(cells["user"]))
+        return Batch(columns, every if origins is None else start + origins)
 
-    def _read(self, source: Source) -> dict[str, Cells]:
+    def _read(self, source: Source, size: int) -> Iterator[dict[str, Cells]]:
         wanted = {role: alternatives(name) for role, name in self.options.roles.items()}
         names = [name for each in wanted.values() for name in each]
         labelled = {} if source.behavior is None else {wanted["behavior"][0]: source.behavior}
-        cells = source.read([name for name in names if name not in labelled])
         keys, values = tuple(source.partitions), list(source.partitions.values())
-        placed = {x: values[found[0]] for x in names if x not in cells and (found := find(x, keys))}
-        n_rows = max(map(len, cells.values()), default=source.n_rows)
-        cells |= {name: _constant(text, n_rows) for name, text in (placed | labelled).items()}
-        self._found |= cells.keys()
-        columns = {}
-        for role, each in wanted.items():
-            present = [cells[name] for name in each if name in cells]
-            if not present and source.header and source.has_schema and role not in _OPTIONAL:
-                error = unknown(f"--{role} column", each[0], [*source.header, *keys])
+        present: set[str] = set()
+        self._check_header(
+            source, {*labelled, *(x for x in names if has_column(x, [*source.header, *keys]))}
+        )
+        for n_rows, cells in source.blocks([x for x in names if x not in labelled], size):
+            placed = {x: values[at[0]] for x in names if x not in cells and (at := find(x, keys))}
+            cells |= {name: _constant(text, n_rows) for name, text in (placed | labelled).items()}
+            present |= cells.keys()
+            choices = {
+                role: [cells[x] for x in each if x in cells] for role, each in wanted.items()
+            }
+            yield {
+                role: _first_filled(each or [Cells.nulls(n_rows)], self.what(role))
+                for role, each in choices.items()
+            }
+        self._found |= present
+        self._check_header(source, present)  # a nested field shows only in the rows
+
+    def _check_header(self, source: Source, present: set[str]) -> None:
+        for role, name in self.options.roles.items() if source.header and source.has_schema else ():
+            if present.isdisjoint(each := alternatives(name)) and role not in _OPTIONAL:
+                error = unknown(f"--{role} column", each[0], [*source.header, *source.partitions])
                 raise InputError(f"{source.name}: {error}")
-            columns[role] = _first_filled(present, self.what(role)) if present else _nulls(n_rows)
-        return columns
 
     def _check_all_found(self) -> None:
         """A name that no source has is a slip, even if another can stand in for it."""
         header = [name for source in self.sources for name in source.header]
         for role, name in self.options.roles.items() if header else ():
+            if self.fresh and (role != "item" or self._found.intersection(alternatives(name))):
+                continue
             for each in () if name in self._found else name.split("|"):
                 if each.strip() not in self._found:
                     raise unknown(f"--{role} column", each, header)
 
 
-def _nulls(n_rows: int) -> Cells:
-    return Cells(chunked(pa.nulls(n_rows, pa.string())))
+def _compact(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A slice of a long column is copied, or all of that would be stored and sent with it."""
+    if column.get_total_buffer_size() < 2 * column.nbytes + (1 << 20):
+        return column
+    return chunked(pa.concat_arrays(column.chunks))
 
 
 def _constant(text: str | None, n_rows: int) -> Cells:
     """An integer if it is spelled as one, so that `007` stays apart from `7`."""
     if text is None:
-        return _nulls(n_rows)
+        return Cells.nulls(n_rows)
     return Cells(chunked(pa.repeat(typed_ids(pa.array([text]), "integer")[0], n_rows)))
 
 

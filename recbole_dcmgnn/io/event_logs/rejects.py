@@ -3,10 +3,8 @@
 import hashlib
 import logging
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from recbole_dcmgnn.errors import InputError
@@ -33,19 +31,16 @@ def report_anonymous(raw: RawLog, n_anonymous: int, n_rows: int) -> None:
     logger.warning("%s and are left out.", summary)
 
 
-def report_unusable(raw: RawLog, causes: Mapping[str, np.ndarray], n_sound: int) -> None:
-    """Account for the rows that `causes` lists and for those that the source could not split.
+def report_unusable(raw: RawLog, rows: pd.DataFrame, n_sound: int, *, is_whole: bool) -> None:
+    """Account for these rows, as `Batch.described` has them, and those that could not be split.
 
     A row that spans lines counts as that many, because a stray quote swallows the rows after it.
     """
-    rows = np.sort(np.concatenate([np.zeros(0, dtype=np.int64), *causes.values()]))
     if not len(rows) and not raw.n_malformed:
         return
     found = raw.locate(rows)
-    for cause, its_rows in causes.items():
-        found.loc[found.index.isin(its_rows), "cause"] = cause
-    n_lost = int(found["span"].sum())
-    summary = f"{raw.name}: {n_lost:,} of {n_lost + n_sound:,} rows are unusable"
+    n_lost, among = int(found["span"].sum()), "" if is_whole else "the first "
+    summary = f"{raw.name}: {n_lost:,} of {among}{n_lost + n_sound:,} rows are unusable"
     groups = found.groupby("cause", sort=False)
     details = [_detail(*each, name_source=len(raw.sources) > 1) for each in groups]
     if n_lost > len(found):
@@ -55,7 +50,7 @@ def report_unusable(raw: RawLog, causes: Mapping[str, np.ndarray], n_sound: int)
     if not n_sound:
         cure = f"Each event needs {', '.join(raw.options.roles.values())}."
         raise InputError("\n".join([f"{summary}.", *details, cure]))
-    if not raw.fresh and n_lost > raw.options.max_unusable * (n_lost + n_sound):
+    if not is_whole or (not raw.fresh and n_lost > raw.options.max_unusable * (n_lost + n_sound)):
         limit = f"more than {raw.options.max_unusable * 100:g}%"
         cure = "Mend them, check the column options, or raise --max_unusable."
         raise InputError("\n".join([f"{summary}, {limit}.", *details, cure]))

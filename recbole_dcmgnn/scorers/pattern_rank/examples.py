@@ -13,8 +13,9 @@ import numpy as np
 
 from recbole_dcmgnn.core.events import Events, contains, pair_keys, spans
 from recbole_dcmgnn.core.moments import LiveMoments
-from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.query import Query
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
+from recbole_dcmgnn.core.shards import Shards
 from recbole_dcmgnn.core.splits import Rule
 from recbole_dcmgnn.core.threads import in_parallel, slices
 from recbole_dcmgnn.scorers.pattern_rank.candidates import NEW, Candidates
@@ -24,6 +25,8 @@ from recbole_dcmgnn.scorers.pattern_rank.index import ItemIndex
 from recbole_dcmgnn.scorers.pattern_rank.settings import PatternRankSettings
 
 _LARGEST_SHARE = 0.3
+_POOL = 2
+"""Examples are drawn from this many times as many users as are wanted."""
 _REQUESTS_PER_BATCH = 128
 _MOST_LABELS = 16
 _NEGATIVES = np.array([[8, 32], [8, 96], [8, 48]])
@@ -58,36 +61,34 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """What stays visible, the target events to predict, and all that is hidden."""
+    """Of the events in `whole`: what stays visible, and the target events to predict."""
 
-    visible: MultiplexGraph
-    labels: Events
-    hidden: Events
+    whole: ShardedGraph
+    visible: ShardedGraph
+    labels: Shards
 
 
-def folds(graph: MultiplexGraph, rule: Rule, rng: np.random.Generator) -> Iterator[Fold]:
+def folds(graph: ShardedGraph, rule: Rule, rng: np.random.Generator) -> Iterator[Fold]:
     """A cut by time goes further back with each fold.
 
     Unlike a test, a fold asks for repeat purchases and for a user's only one. So that it still
     looks like the whole graph, it then takes only some of the users.
     """
     rule = replace(rule, repeats=True, share=rule.share or None, spare=0)
-    events = graph.events
     while True:
-        visible, held = rule.cut(events, graph.target, rng)
-        most = _LARGEST_SHARE * np.count_nonzero(events.behavior == graph.target)
-        if rule.holdout != "time" and held.sum() > most:
-            held &= (rng.random(graph.n_users) < most / held.sum())[events.user]
-            visible = rule.visible(events, held)
-        if not held.any() or not visible.any():
+        visible, held = rule.cut(graph.events, graph.target, rng)
+        if rule.holdout != "time" and len(held) > (most := _LARGEST_SHARE * len(graph.purchases)):
+            is_asked = rng.random(graph.blank.n_users) < most / len(held)
+            held = held.where(lambda events, flags=is_asked: flags[events.user])
+            visible = rule.visible_beside(graph.events, held)
+        if not len(held) or not len(visible):
             return
-        left = events[visible]
-        yield Fold(graph.with_events(left), events[held], events[~visible])
-        events = left if rule.by_time else events
+        yield (fold := Fold(graph, graph.with_events(visible), held))
+        graph = fold.visible if rule.by_time else graph
 
 
 def collect(
-    graph: MultiplexGraph,
+    graph: ShardedGraph,
     rule: Rule,
     settings: PatternRankSettings,
     tick: float,
@@ -101,11 +102,13 @@ def collect(
     wanted = settings.n_examples
     for fold in islice(folds(graph, rule, rng), settings.max_folds):
         index = ItemIndex.of(fold.visible, settings, tick, seasonal=rule.holdout != "time")
-        stored = fold.visible.events
+        pool = fold.labels.first_users(_POOL * settings.n_examples)
+        stored, held = fold.visible.events.of_users(pool), fold.labels.of_users(pool)
         launched = _launched(fold, index)
-        moments = [(fold.labels[contains(stored.user, fold.labels.user)], stored[:0])]
+        moments = [(held[contains(stored.user, held.user)], stored[:0])]
         if rule.holdout == "time":
-            live = LiveMoments.of(fold.hidden, fold.labels, rng)
+            later = fold.whole.events.without(fold.visible.events).of_users(pool)
+            live = LiveMoments.of(later, held, rng)
             moments.append((live.labels, live.fresh))
         for n, (labels, fresh) in enumerate(moments):
             users = rng.permutation(np.unique(labels.user))[: wanted // (len(moments) - n)]
@@ -126,7 +129,8 @@ def _launched(fold: Fold, index: ItemIndex) -> np.ndarray:
     """The new items that were on offer after the cut, as somebody's event shows."""
     if not index.shelves:
         return np.zeros(0, np.int32)
-    return np.unique(fold.hidden.item[index.shelves.is_new[fold.hidden.item]])
+    met = np.flatnonzero(fold.whole.counts.users).astype(np.int32)
+    return met[index.shelves.is_new[met]]
 
 
 def _new_items(

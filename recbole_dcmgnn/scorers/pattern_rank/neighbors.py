@@ -1,19 +1,22 @@
 """Which items go together, as each item's nearest neighbors."""
 
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 import scipy.sparse as sp
 
 from recbole_dcmgnn.core.compiled import compiled, copy_entries, sort_best
+from recbole_dcmgnn.core.events import bits
+from recbole_dcmgnn.core.item_blocks import by_item, item_table, rows_between
 from recbole_dcmgnn.core.multiplex import MultiplexGraph, inverse_power
-from recbole_dcmgnn.core.threads import in_parallel, slices
+from recbole_dcmgnn.core.scratch import Arrays, Ref, streamed
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 
 _LONGEST_HISTORY = 500
 """A history costs the square of its length, so a longer one is thinned."""
 _MOST_USERS = 400
 """An item with more users is judged by a sample of them."""
-_ITEMS_PER_BLOCK = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,48 +33,77 @@ class ItemGraph:
     strengths: np.ndarray
 
     @staticmethod
-    def of(matrix: sp.csr_array, behaviors: tuple[int, ...], n_neighbors: int) -> "ItemGraph":
-        by_user = _thinned(matrix)
-        by_item = by_user.tocsc()
-        sides = by_user.indptr, by_user.indices, by_item.indptr, by_item.indices
-        sides = tuple(index.astype(np.int32, copy=False).view(np.uint32) for index in sides)
-        scales = inverse_power(np.diff(by_item.indptr), 0.5)
+    def of(
+        histories: Ref[Arrays], behaviors: tuple[int, ...], k: int, graph: ShardedGraph
+    ) -> "ItemGraph":
+        """From the number of items of each user, and all those items."""
+        counts = (np.bincount(x, minlength=graph.n_items) for x in streamed(histories.get()[1]))
+        scales = inverse_power(reduce(np.add, counts), 0.5)
 
-        def block(items: slice) -> tuple[np.ndarray, ...]:
-            return _neighbors(items.start, items.stop, sides, scales, n_neighbors)
+        def block(items: slice) -> Arrays:
+            (sizes, items_of), bounds = histories.get(), (items.start, items.stop)
+            user_starts, rows = np.append(0, sizes.cumsum()), rows_between(items_of, *bounds)
+            users = np.repeat(np.arange(len(sizes)), np.diff(rows.searchsorted(user_starts)))
+            sides = user_starts, items_of, *by_item(items_of[rows], users, *bounds)
+            return _neighbors(*bounds, sides, scales, k)
 
-        size = max(_ITEMS_PER_BLOCK // 8, min(_ITEMS_PER_BLOCK, len(scales) // 16))
-        blocks = in_parallel(block, slices(len(scales), size))
-        sizes, items, strengths = map(np.concatenate, zip(*blocks, strict=True))
-        return ItemGraph(behaviors, np.append(0, sizes.cumsum()), items, strengths)
+        table = item_table(graph.workers, graph.n_items, block, "Item neighbors")
+        return ItemGraph(behaviors, *table)
 
     @property
     def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.starts, self.items.view(np.uint32), self.strengths
 
-    def matrix(self) -> sp.csr_array:
+    def sums(self, columns: list[np.ndarray]) -> np.ndarray:
+        """For each column of values by item: those of each item's neighbors, by their strength."""
         size = len(self.starts) - 1
-        return sp.csr_array((self.strengths, self.items, self.starts), (size, size))
+        index = np.int32 if self.starts[-1] < 1 << 31 else np.int64  # or SciPy copies the items
+        matrix = sp.csr_array((self.strengths, self.items, self.starts.astype(index)), (size, size))
+        return (matrix @ np.stack(columns, axis=1)).T
 
 
-def item_graphs(graph: MultiplexGraph, n_neighbors: int | None) -> tuple[ItemGraph, ...]:
+def item_graphs(graph: ShardedGraph, n_neighbors: int) -> tuple[ItemGraph, ...]:
     """From all behaviors, from the target with the behavior before it, and from the target."""
-    if n_neighbors is None:  # a short history needs each of its items to reach further
-        lengths = np.bincount(graph.user, minlength=1)
-        typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
-        n_neighbors = int(np.clip(3000 // typical, 50, 300))
-    funnel = tuple(graph.positive)
-    scopes = [funnel[-n:] for n in sorted({len(funnel), min(2, len(funnel)), 1}, reverse=True)]
-    return tuple(ItemGraph.of(graph.matrix(scope), scope, n_neighbors) for scope in scopes)
+    funnel, graphs = tuple(graph.blank.positive), []
+    for n in sorted({len(funnel), min(2, len(funnel)), 1}, reverse=True):
+        blocks = graph.map(partial(_histories, funnel[-n:]), "Users' items")
+        histories = graph.workers.scratch.join(blocks)
+        graphs.append(ItemGraph.of(histories, funnel[-n:], n_neighbors, graph))
+        histories.discard()
+    return tuple(graphs)
 
 
-def _thinned(matrix: sp.csr_array) -> sp.csr_array:
-    sizes = np.diff(matrix.indptr)
-    for user in np.flatnonzero(sizes > _LONGEST_HISTORY):
-        row = matrix.data[matrix.indptr[user] : matrix.indptr[user + 1]]
-        row[:] = (np.arange(len(row)) + len(row)) % -(-len(row) // _LONGEST_HISTORY) == 0
-    matrix.eliminate_zeros()
-    return matrix
+def usual_neighbors(graph: MultiplexGraph) -> int:
+    """A short history needs each of its items to reach further."""
+    lengths = np.bincount(graph.user, minlength=1)
+    typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
+    return int(np.clip(3000 // typical, 50, 300))
+
+
+def _histories(behaviors: tuple[int, ...], graph: MultiplexGraph) -> Arrays:
+    events = graph.events
+    return _thinned(events.user, events.item, events.behavior, bits(behaviors))
+
+
+@compiled
+def _thinned(users: np.ndarray, items: np.ndarray, behaviors: np.ndarray, counted: int) -> tuple:
+    """How many items each user has with the `counted` behaviors, and those items."""
+    sizes, kept = np.empty(len(users), np.int32), np.empty(len(users) + 1, np.uint32)
+    row, n_users, n = 0, 0, 0
+    while row < len(users):
+        user, first, last = users[row], n, -1
+        while row < len(users) and users[row] == user:
+            is_new = counted >> behaviors[row] & (items[row] != last)
+            kept[n], last = items[row], items[row] if is_new else last
+            n, row = n + is_new, row + 1
+        step = (n - first - 1) // _LONGEST_HISTORY + 1
+        if step > 1:
+            thinned = kept[first + (first - n) % step : n : step].copy()
+            n = first + len(thinned)
+            kept[first:n] = thinned
+        sizes[n_users] = n - first
+        n_users += n > first
+    return sizes[:n_users].copy(), kept[:n].copy()
 
 
 @compiled
@@ -87,7 +119,7 @@ def _neighbors(first: int, end: int, sides: tuple, scales: np.ndarray, k: int) -
         np.empty((end - first) * k, np.float32),
     )
     for item in range(first, end):
-        users, n = users_of[item_starts[item] : item_starts[item + 1]], np.uint64(0)
+        users, n = users_of[item_starts[item - first] : item_starts[item - first + 1]], np.uint64(0)
         stride, sums[item] = 1 + len(users) // _MOST_USERS, 1  # so that it never counts as reached
         for user in users[::stride]:
             history = items_of[user_starts[user] : user_starts[user + 1]]

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recbole_dcmgnn.core.multiplex import MultiplexGraph
+from recbole_dcmgnn.core.events import Events
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,15 +24,18 @@ class Seasons:
     favorites: np.ndarray
 
     @staticmethod
-    def of(graph: MultiplexGraph, n_seasons: int, n_favorites: int) -> "Seasons":
-        events = graph.events[~graph.events.is_repeat]
-        times = events.times_or_zeros() if len(events) else np.zeros(1)
+    def of(graph: ShardedGraph, n_seasons: int, n_favorites: int) -> "Seasons":
+        firsts, target = graph.events.where(lambda events: ~events.is_repeat), graph.target
+        times = firsts.sample().times_or_zeros() if len(firsts) else np.zeros(1)
         edges = np.quantile(times, np.arange(1, n_seasons) / n_seasons, method="lower")
-        cells = events.item.astype(np.int64) * n_seasons + edges.searchsorted(times[: len(events)])
-        counts = [
-            np.bincount(cells, weights, graph.n_items * n_seasons).reshape(-1, n_seasons)
-            for weights in (None, events.behavior == graph.target)
-        ]
+        n_cells = graph.n_items * n_seasons
+
+        def count(events: Events) -> np.ndarray:
+            cells = events.item * np.int64(n_seasons) + edges.searchsorted(events.times_or_zeros())
+            kinds = cells, cells[events.behavior == target]
+            return np.array([np.bincount(each, minlength=n_cells) for each in kinds], np.int32)
+
+        counts = firsts.sum(count, "Seasons").reshape(2, -1, n_seasons)
         steps = np.arange(n_seasons)
         nearness = np.exp2(-np.abs(steps[:, None] - steps))
         demand = np.stack([np.log1p(each @ nearness) for each in counts], axis=2, dtype=np.float32)

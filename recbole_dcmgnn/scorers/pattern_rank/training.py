@@ -8,8 +8,8 @@ from functools import partial, reduce
 
 import numpy as np
 
-from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.period import Period
+from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.core.splits import Rule
 from recbole_dcmgnn.core.threads import n_threads
 from recbole_dcmgnn.errors import InputError
@@ -34,12 +34,12 @@ _SAMPLE_ROWS = 100_000
 
 
 def fit_pattern_rank(
-    graph: MultiplexGraph, rule: Rule, settings: PatternRankSettings, seed: int
+    graph: ShardedGraph, rule: Rule, settings: PatternRankSettings, seed: int
 ) -> PatternRankScorer:
     """Learn from the graph's own events, held out by `rule`, and index all of them."""
-    rng, tick = np.random.default_rng(seed), Period.of(graph.events).tick
+    rng, tick = np.random.default_rng(seed), graph.period.tick
     build = partial(ItemIndex.of, settings=settings, tick=tick, seasonal=rule.holdout != "time")
-    names = feature_names(build(graph.with_events(graph.events[:0])))
+    names = feature_names(build(_without_events(graph)))
     heads = tuple(_plain_rule(each, settings.hidden_size) for each in names)
     batches = collect(graph, rule, settings, tick, rng)
     if (n_requests := sum(batch.n_requests for batch in batches)) < FEWEST_REQUESTS:
@@ -51,17 +51,22 @@ def fit_pattern_rank(
     else:
         heads = train_heads(heads, batches, settings, rng)
     del batches
-    for head, caution in zip(heads, _CAUTION, strict=True) if graph.catalog else ():
+    for head, caution in zip(heads, _CAUTION, strict=True) if graph.blank.catalog else ():
         head.linear[0] -= caution
     return PatternRankScorer(build(graph), heads, settings.n_similar, settings.n_popular)
 
 
 def reindexed(
-    scorer: PatternRankScorer, graph: MultiplexGraph, settings: PatternRankSettings
+    scorer: PatternRankScorer, graph: ShardedGraph, settings: PatternRankSettings
 ) -> PatternRankScorer:
     """The same heads over the item index of another graph."""
     tick, seasonal = (scorer.index.period or Period()).tick, scorer.index.seasons is not None
     return replace(scorer, index=ItemIndex.of(graph, settings, tick, seasonal=seasonal))
+
+
+def _without_events(graph: ShardedGraph) -> ShardedGraph:
+    """And without items, so that it is indexed at once."""
+    return ShardedGraph.of(replace(graph.blank, n_items=1))
 
 
 def _plain_rule(names: Sequence[str], hidden_size: int) -> Head:

@@ -32,6 +32,10 @@ class Cells:
     values: pa.ChunkedArray
     counts: np.ndarray | None = None
 
+    @staticmethod
+    def nulls(n_rows: int) -> "Cells":
+        return Cells(chunked(pa.nulls(n_rows, pa.string())))
+
     def __len__(self) -> int:
         return len(self.values if self.counts is None else self.counts)
 
@@ -138,7 +142,7 @@ def joined(parts: Sequence[Cells], what: str) -> Cells:
     """The rows of all parts in turn, in one type that holds each value exactly."""
     flat = all(part.counts is None for part in parts)
     counts = None if flat else np.concatenate([part.sizes for part in parts])
-    columns = [part.values for part in parts]
+    columns = [part.values for part in parts if len(part.values)] or [parts[0].values]
     types = {column.type for column in columns if column.null_count < len(column)}
     if len(types) > 1:
         columns = _in_one_type(columns, types, what)
@@ -155,6 +159,7 @@ def _in_one_type(
             return [column.cast(pa.timestamp("us"), safe=False) for column in columns]
         if all(pa.types.is_integer(kind) for kind in types):
             return [column.cast(pa.int64()) for column in columns]
+    columns = [c.cast(pa.string()) if c.type == pa.bool_() else c for c in columns]
     spelled = [id_columns.spelled(column, what) for column in columns]
     texts = [chunked(pc.if_else(pc.equal(t, ""), None, t).take(codes)) for codes, t, _ in spelled]
     if all(

@@ -15,12 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from recbole_dcmgnn.core.threads import slices
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.io.atomic import MAX_ROW_BYTES, ROW_TOO_LONG, parse_problem
 from recbole_dcmgnn.io.event_logs.names import find, has_column
 from recbole_dcmgnn.io.event_logs.options import LogOptions
-from recbole_dcmgnn.io.event_logs.sources.base import Source
-from recbole_dcmgnn.io.event_logs.sources.cells import Cells, from_arrow
+from recbole_dcmgnn.io.event_logs.sources.base import Block, Source
+from recbole_dcmgnn.io.event_logs.sources.cells import chunked, from_arrow
 from recbole_dcmgnn.io.event_logs.sources.streams import opened
 
 _SEPARATORS = ",\t;| "
@@ -52,41 +53,52 @@ class DelimitedFile(Source):
         self._spaced = all(cell.startswith(" ") for cells in rows for cell in cells[1:])
         self._header_only = self.skipped == len(lines) < _SAMPLE_LINES
 
-    def read(self, names: Sequence[str]) -> dict[str, Cells]:
+    def blocks(self, names: Sequence[str], size: int) -> Iterator[Block]:
         found = {name: place for name in names if (place := find(name, tuple(self.header)))}
-        positions = sorted({position for position, _ in found.values()})
-        columns = dict(zip(positions, self._columns(positions) if found else (), strict=True))
-        cells = {name: from_arrow(columns[n], path, self.name) for name, (n, path) in found.items()}
-        return {name: each for name, each in cells.items() if each is not None}
+        for batch in self._batches(sorted({n for n, _ in found.values()} or {0})):
+            for rows in slices(len(batch), size):
+                cells = {
+                    name: from_arrow(self._column(batch[rows], n), path, self.name)
+                    for name, (n, path) in found.items()
+                }
+                yield len(batch[rows]), {x: each for x, each in cells.items() if each is not None}
 
-    def _columns(self, positions: list[int]) -> list[pa.ChunkedArray]:
-        if self._header_only:
-            return [pa.chunked_array([], pa.string()) for _ in positions]
+    def _batches(self, positions: list[int]) -> Iterator[pa.RecordBatch]:
         malformed: list[Any] = []
-        with self._open() as stream:
-            table = csv.read_csv(stream, *self._dialect(positions, malformed, threads=True))
+        if not self._header_only:
+            with self._open() as stream:
+                yield from csv.open_csv(stream, *self._dialect(positions, malformed, threads=True))
+        yield pa.record_batch({str(n): pa.array([], pa.string()) for n in positions})
         self.n_malformed = sum(not self._is_blank(row.text) for row in malformed)
-        if self._spaced:  # as in `a, b, c`, where the space belongs to the separator
-            return [pc.utf8_ltrim(column, " ") for column in table.columns]
-        return table.columns
+
+    def _column(self, batch: pa.RecordBatch, position: int) -> pa.ChunkedArray:
+        """In `a, b, c`, the space belongs to the separator."""
+        column = chunked(batch.column(str(position)))
+        return pc.utf8_ltrim(column, " ") if self._spaced else column
 
     def lines(self, rows: np.ndarray) -> pd.DataFrame:
         """This reads the file again, as only one thread can count lines."""
         malformed: list[Any] = []
-        spans = [np.zeros(0, dtype=np.int32)]
-        dialect = self._dialect(list(range(len(self.header))), malformed, threads=False)
+        breaks: dict[int, int] = {}
+        n_rows, dialect = 0, self._dialect(list(range(len(self.header))), malformed, threads=False)
         with self._open() as stream:
             for batch in csv.open_csv(stream, *dialect):
-                breaks = [pc.count_substring_regex(c, _LINE_END).to_numpy() for c in batch.columns]
-                spans.append(1 + np.stack(breaks).sum(axis=0, dtype=np.int32))
-        records = np.array([row.number - self.skipped - 1 for row in malformed], dtype=np.int64)
-        before = records - np.arange(len(records))
-        their_spans = [len(re.split(_LINE_END, row.text)) for row in malformed]
-        span = np.insert(np.concatenate(spans), before, their_spans)
-        filled = records[[not self._is_blank(row.text) for row in malformed]]
-        records = np.concatenate([rows + np.searchsorted(before, rows, side="right"), filled])
+                counts = np.zeros(len(batch), int) + sum(map(_line_breaks, batch.columns))
+                breaks |= {n_rows + row: counts[row] for row in np.flatnonzero(counts).tolist()}
+                n_rows += len(batch)
+        # A record is a row, or a malformed one.
+        skipped = np.array([row.number - self.skipped - 1 for row in malformed], dtype=np.int64)
+        before = skipped - np.arange(len(skipped))
+        long = np.array(list(breaks), dtype=np.int64)
+        rows_too, long = (each + before.searchsorted(each, "right") for each in (rows, long))
+        their_breaks = [len(re.findall(_LINE_END, row.text)) for row in malformed]
+        extra = pd.Series([*breaks.values(), *their_breaks], np.append(long, skipped), np.int64)
+        filled = skipped[[not self._is_blank(row.text) for row in malformed]]
+        records, extra = np.append(rows_too, filled), extra.sort_index()
+        above = np.append(0, extra.cumsum())[extra.index.searchsorted(records)]
+        spans = 1 + extra.reindex(records, fill_value=0).to_numpy()
         return pd.DataFrame(
-            {"line": (self.skipped + 1 + np.cumsum(span) - span)[records], "span": span[records]},
+            {"line": self.skipped + 1 + records + above, "span": spans},
             index=np.concatenate([rows, np.full(len(filled), -1)]),
         )
 
@@ -177,6 +189,14 @@ class DelimitedFile(Source):
                     f"Cannot parse {self.name}: {parse_problem(error)}. If a quote is never "
                     "closed, mend it or pass --quoting=false."
                 ) from None
+
+
+def _line_breaks(column: pa.Array) -> np.ndarray | int:
+    """Those in each cell. Most columns have none, which a look at all their bytes shows sooner."""
+    data = column.buffers()[2].to_pybytes()
+    if b"\n" in data or b"\r" in data:
+        return pc.count_substring_regex(column, _LINE_END).to_numpy()
+    return 0
 
 
 def _usual_width(rows: list[list[str]]) -> int:

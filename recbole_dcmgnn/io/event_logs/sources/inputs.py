@@ -97,7 +97,7 @@ def _places(text: str) -> list[Path]:
 def _files(text: str) -> Iterator[tuple[Path, Path | None]]:
     """Each file, and the folder in which it was found."""
     if "://" in text:
-        raise InputError("Nothing is downloaded. If the address is a database's, pass --query.")
+        raise InputError("An address must be a database's, with --query. No file is downloaded.")
     if not (places := _places(text)):
         raise InputError(f"{text} is not a file or folder. Name the files of events.")
     for place in places:

@@ -12,8 +12,8 @@ import pandas as pd
 from pydantic_core import from_json
 
 from recbole_dcmgnn.errors import InputError
-from recbole_dcmgnn.io.event_logs.sources.base import Source
-from recbole_dcmgnn.io.event_logs.sources.cells import ABSENT, Cells, from_objects, joined, pluck
+from recbole_dcmgnn.io.event_logs.sources.base import Block, Source
+from recbole_dcmgnn.io.event_logs.sources.cells import ABSENT, from_objects, pluck
 from recbole_dcmgnn.io.event_logs.sources.streams import opened
 
 _BATCH = 10_000
@@ -28,33 +28,28 @@ class Records(Source):
     def __init__(self, name: str, records: Iterable[Any]) -> None:
         self.name, self._records = name, records
 
-    def read(self, names: Sequence[str]) -> dict[str, Cells]:
-        parts: dict[str, list[Cells]] = {name: [] for name in names}
+    def blocks(self, names: Sequence[str], size: int) -> Iterator[Block]:
         header: dict[str, None] = {}
-        present, records = set(), iter(self._records)
-        while batch := list(islice(records, _BATCH)):
+        records = iter(self._records)
+        while batch := list(islice(records, min(size, _BATCH))):
             for kind in set(map(type, batch)):
                 if not issubclass(kind, Mapping):
                     raise InputError(f"{self.name}: each must be a dict, not a {kind.__name__}.")
             header |= dict.fromkeys(path for each in batch[:20] for path in _paths(each))
+            cells = {}
             for name in names:
                 values = [
                     v if type(v := r.get(name)) in _SCALARS else pluck(r, name) for r in batch
                 ]
                 if any(value is not ABSENT for value in values):
-                    present.add(name)
-                parts[name].append(from_objects(values, self._what(name)))
+                    cells[name] = from_objects(values, self.what(name))
+            yield len(batch), cells
         self.header = list(header)
-        self.n_rows = sum(map(len, parts[names[0]]))
-        return {name: joined(parts[name], self._what(name)) for name in names if name in present}
 
     def all_names(self) -> list[str]:
         """This keeps the records in memory, as any of them may bring another field."""
         self._records = list(self._records)
         return list(dict.fromkeys(path for each in self._records for path in _paths(each) if path))
-
-    def _what(self, name: str) -> str:
-        return f"{self.name}: the field {name}"
 
 
 def _paths(value: Any, start: str = "") -> list[str]:

@@ -1,50 +1,68 @@
 """Sources whose columns have types: frames, Parquet and Arrow files, and workbooks."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from recbole_dcmgnn.core.threads import slices
 from recbole_dcmgnn.errors import InputError
 from recbole_dcmgnn.io.event_logs.names import find, has_column
 from recbole_dcmgnn.io.event_logs.options import LogOptions
-from recbole_dcmgnn.io.event_logs.sources.base import Source
-from recbole_dcmgnn.io.event_logs.sources.cells import Cells, from_arrow, from_pandas
+from recbole_dcmgnn.io.event_logs.sources.base import Block, Source
+from recbole_dcmgnn.io.event_logs.sources.cells import chunked, from_arrow, from_pandas
 
 _TITLE_ROWS = 200
 
 
+Column: TypeAlias = pd.Series | pa.ChunkedArray
+Parts = Callable[[list[int], int], Iterable[Sequence[Column]]]
+"""Gives the columns at some positions, for at most so many rows at a time."""
+
+
 class Table(Source):
-    """Columns that need no parsing. `column` fetches one by its position."""
+    """Columns that need no parsing."""
 
     def __init__(
         self,
         name: str,
         header: Sequence[object],
-        column: Callable[[int], pd.Series | pa.ChunkedArray],
+        parts: Parts,
         options: LogOptions,
         first_row: int = 1,
     ) -> None:
         self.name, self.header = name, [str(each) for each in header]
-        self._column, self._first_row = column, first_row
+        self._parts, self._first_row = parts, first_row
         if options.columns and self.header == [str(n) for n in range(len(options.columns))]:
             self.header = options.columns
 
-    def read(self, names: Sequence[str]) -> dict[str, Cells]:
-        cells = {}
-        for name in names:
-            if found := find(name, tuple(self.header)):
-                column, what = self._column(found[0]), f"{self.name}: the column {name}"
+    def blocks(self, names: Sequence[str], size: int) -> Iterator[Block]:
+        found = {name: place for name in names if (place := find(name, tuple(self.header)))}
+        for columns in self._parts([n for n, _ in found.values()], size) if found else ():
+            cells = {}
+            for (name, (_, path)), column in zip(found.items(), columns, strict=True):
                 convert = from_pandas if isinstance(column, pd.Series) else from_arrow
-                cells[name] = convert(column, found[1], what)
-        return {name: each for name, each in cells.items() if each is not None}
+                cells[name] = convert(column, path, self.what(name))
+            yield len(columns[0]), {name: each for name, each in cells.items() if each is not None}
 
     def lines(self, rows: np.ndarray) -> pd.DataFrame:
         return super().lines(rows).assign(line=rows + self._first_row)
+
+
+def _in_parts(column: Callable[[int], Column]) -> Parts:
+    """For a table in memory. `column` fetches one by its position."""
+
+    def parts(positions: list[int], size: int) -> Iterator[list[Column]]:
+        columns = [column(n) for n in positions]
+        for rows in slices(len(columns[0]), size):
+            yield [c.iloc[rows] if isinstance(c, pd.Series) else c[rows] for c in columns]
+
+    return parts
 
 
 def frame_source(frame: Any, options: LogOptions) -> Table:
@@ -52,28 +70,31 @@ def frame_source(frame: Any, options: LogOptions) -> Table:
     if isinstance(frame, pd.DataFrame):
         levels = [name for name in frame.index.names if name and name not in frame.columns]
         frame = frame.reset_index(levels) if levels else frame
-        return Table("The DataFrame", frame.columns, lambda n: frame.iloc[:, n], options)
+        return Table("The DataFrame", frame.columns, _in_parts(lambda n: frame.iloc[:, n]), options)
     with _reading(f"The {type(frame).__name__}", "a table"):
         table = pa.table(frame)
-    return Table("The table", table.column_names, table.column, options)
+    return Table("The table", table.column_names, _in_parts(table.column), options)
 
 
 def parquet_source(path: Path, name: str, options: LogOptions) -> Table:
     from pyarrow import parquet  # slow to import
 
-    def column(n: int) -> pa.ChunkedArray:
-        with _reading(name, "a Parquet file"), parquet.ParquetFile(path) as file:
-            return file.read([header[n]]).column(header[n])
+    def parts(positions: list[int], size: int) -> Iterator[list[Column]]:
+        wanted = [header[n] for n in positions]
+        with _reading(name, "a Parquet file"), parquet.ParquetFile(path, pre_buffer=False) as file:
+            none = pa.RecordBatch.from_pylist([], file.schema_arrow)
+            for batch in chain(file.iter_batches(size, columns=list({*wanted})), [none]):
+                yield [chunked(batch.column(each)) for each in wanted]
 
     with _reading(name, "a Parquet file"):
         header = parquet.read_schema(path).names
-    return Table(name, header, column, options)
+    return Table(name, header, parts, options)
 
 
 def arrow_source(path: Path, name: str, options: LogOptions) -> Table:
     with _reading(name, "an Arrow file"), pa.memory_map(str(path)) as file:
         table = pa.ipc.open_file(file).read_all()
-    return Table(name, table.column_names, table.column, options)
+    return Table(name, table.column_names, _in_parts(table.column), options)
 
 
 def sheet_sources(path: Path, name: str, options: LogOptions) -> list[Table]:
@@ -111,7 +132,7 @@ def _sheet(rows: list[list[Any]], name: str, options: LogOptions) -> tuple[int, 
     def column(n: int) -> pd.Series:
         return pd.Series([None if row[n] == "" else row[n] for row in rows[start:]], dtype=object)
 
-    return max(scores, default=-1), Table(name, header, column, options, start + 1)
+    return max(scores, default=-1), Table(name, header, _in_parts(column), options, start + 1)
 
 
 @contextmanager
