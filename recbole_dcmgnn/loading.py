@@ -53,7 +53,7 @@ def load_run(path: str | Path, model: str | type | None = None) -> Run:
 
         run = migrate(path, settings, result, attachments)
     else:
-        fitted = folder.Fitted.read(path, sums)
+        fitted = folder.Fitted.read(path, result)
         if (scorer := fitted.scorer) is None:
             from recbole_dcmgnn.training.restoring import restore_scorer
 

@@ -1,6 +1,7 @@
 """The run folder: plain data that opens without the data set, and runs no code."""
 
 import json
+import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ from recbole_dcmgnn.scorers.related import Related
 
 FORMAT = 2
 RESULT, SETTINGS, OUTLINE = "result.json", "config.yaml", "arrays.json"
+_LARGE = 1 << 23
 _RESULT_KEYS = {"format", "files", "model", "refit", "test", "test_users", "data_digest"}
 
 
@@ -78,9 +80,11 @@ class Fitted:
         _write_json(path / OUTLINE, outlines)
 
     @staticmethod
-    def read(path: Path, sums: Mapping[str, str]) -> "Fitted":
+    def read(path: Path, result: Mapping[str, Any]) -> "Fitted":
         """Check every file, and map the arrays. A page is read when it is first used."""
-        verify(path, sums, [OUTLINE, *(name for name in sums if name.endswith(".npy"))])
+        sums, seals = result["files"], result.get("seals", {})
+        names = [OUTLINE, *(name for name in sums if name.endswith(".npy"))]
+        verify(path, sums, (x for x in names if x not in seals or seals[x] != _stamp(path / x)))
 
         @cache
         def array(name: str) -> np.ndarray:
@@ -109,7 +113,8 @@ def writing(
         yield draft
         files = sorted(draft.iterdir())
         sums = dict(zip((file.name for file in files), in_parallel(sha256, files), strict=True))
-        _write_json(draft / RESULT, {**result, "format": FORMAT, "files": sums})
+        seals = {file.name: _seal(file) for file in files if file.stat().st_size > _LARGE}
+        _write_json(draft / RESULT, {**result, "format": FORMAT, "files": sums, "seals": seals})
 
 
 def check_free(path: Path, *, overwrite: bool) -> None:
@@ -169,6 +174,22 @@ def read_json(path: Path) -> Any:
 
 def _write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+
+
+def _seal(file: Path) -> list[int] | None:
+    """Put a file safely on disk, and date it back so that any later write changes its stamp.
+
+    While the stamp stays, the file need not be read to be trusted, and a large run opens at once.
+    """
+    with file.open("rb+") as handle:
+        os.fsync(handle.fileno())
+    earlier = int(file.stat().st_mtime) // 2 * 2 - 2  # some file systems keep even seconds alone
+    os.utime(file, (earlier, earlier))
+    return _stamp(file)
+
+
+def _stamp(file: Path) -> list[int] | None:
+    return [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else None
 
 
 def _is_name(name: str) -> bool:

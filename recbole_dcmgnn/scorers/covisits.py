@@ -9,6 +9,7 @@ import numpy as np
 from recbole_dcmgnn.core.compiled import compiled, copy_entries, sort_best
 from recbole_dcmgnn.core.item_blocks import by_item, item_table, rows_between
 from recbole_dcmgnn.core.multiplex import MultiplexGraph
+from recbole_dcmgnn.core.prefetching import AHEAD, prefetch, prefetch_row
 from recbole_dcmgnn.core.scores import Popularity
 from recbole_dcmgnn.core.scratch import Arrays, Ref
 from recbole_dcmgnn.core.sessions import BOUGHT, FIRST, FIRST_OF_USER, LATER, Sessions
@@ -117,19 +118,19 @@ def _weigh(
     A weight fades with age, and with each time that the same user has had the item since.
     """
     end, tick, unbought = weighing
-    weights, totals = np.empty(len(items), np.float32), np.zeros((2, n_items))
-    user = 1
-    last_user, n_since = np.zeros(n_items, np.int32), np.zeros(n_items, np.float32)
+    weights, totals = np.empty(len(items), np.float32), np.zeros((n_items, 4))
+    user, last_user, n_since = 1, totals[:, 2], totals[:, 3]  # in the same line of the cache
     for row in range(len(items) - 1, -1, -1):
+        prefetch_row(totals, items[max(row - AHEAD, 0)])
         item, age = items[row], np.float32(min(abs(end - times[row]) / tick, 2000))
         n_since[item] = n_since[item] + 1 if last_user[item] == user else 1
         last_user[item] = user
         weight = np.exp2(age * np.float32(-1 / _HALF_LIFE)) / np.sqrt(n_since[item])
         weights[row] = weight if marks[row] & BOUGHT else weight * unbought
-        totals[0, item] += weights[row]
-        totals[1, item] += weights[row] * np.exp2(age * np.float32(-1 / _TREND_HALF_LIFE))
+        totals[item, 0] += weights[row]
+        totals[item, 1] += weights[row] * np.exp2(age * np.float32(-1 / _TREND_HALF_LIFE))
         user += marks[row] & FIRST_OF_USER
-    return weights, totals
+    return weights, totals[:, :2].T.copy()
 
 
 _ROOTS = np.arange(1, 2 * _REACH + 3, dtype=np.float32) ** np.float32(-0.5)
@@ -144,13 +145,21 @@ def _companions(
     A pair counts less by the root of its session's size, and of the steps in time between the two.
     """
     members, marks, weights, starts, rows, trends = arrays
-    sums, values = np.zeros(len(trends), np.float32), np.empty(len(trends) + 1, np.float32)
+    table, values = np.zeros((len(trends), 2), np.float32), np.empty(len(trends) + 1, np.float32)
+    sums, table[:, 1] = table[:, 0], trends  # in the same line of the cache
     reached, total = np.empty(len(trends) + 1, np.int32), 0
     sizes, doubts = np.zeros(end - first, np.int64), np.empty(end - first, np.float32)
     items, shares = np.empty((end - first) * k, np.int32), np.empty((end - first) * k, np.float32)
     for item in range(first, end):
         n, mass, sums[item] = np.uint64(0), prior, 1  # so that it never counts as reached
         for entry in range(starts[item - first], starts[item - first + 1]):
+            coming = rows[min(entry + AHEAD // 4, len(rows) - 1)]
+            prefetch(members, coming - _REACH_BEYOND, coming + _REACH_BEYOND + 1)
+            prefetch_row(marks, coming)
+            prefetch_row(weights, coming)
+            near = rows[min(entry + 2, len(rows) - 1)] + 0
+            for other in members[max(near - _REACH_BEYOND, 0) : near + _REACH_BEYOND + 1]:
+                prefetch_row(table, other)
             row = low = high = rows[entry] + 0
             while low > row - _REACH and not marks[low] & FIRST:
                 low -= 1
@@ -173,7 +182,7 @@ def _companions(
                     sums[other] += weight * share
         for rank in range(n):
             other = np.uint32(reached[rank])
-            values[rank], sums[other] = sums[other] * trends[other] / mass, 0
+            values[rank], sums[other] = sums[other] * table[other, 1] / mass, 0
         sums[item], doubts[item - first] = 0, prior / mass
         sizes[item - first] = sort_best(values, reached, np.int64(n), k)  # type: ignore[arg-type]
         total = copy_entries(values, reached, sizes[item - first], shares, items, total)

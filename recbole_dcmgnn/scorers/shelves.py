@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled, copy_entries, keep_best, scratch, sort_best
+from recbole_dcmgnn.core.prefetching import AHEAD, prefetch_row
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.core.terms import Terms
 
@@ -76,6 +77,10 @@ class Shelves:
         return self.terms.is_listed & (self.demand == 0)
 
     @cached_property
+    def _has_new(self) -> bool:
+        return bool(self.is_new.any())
+
+    @cached_property
     def usual_demand(self) -> float:
         """That of a middling item with events."""
         return float(np.median(self.demand[self.demand > 0]))
@@ -109,6 +114,8 @@ class Shelves:
             new: Find new items, and not those with events.
             among: Look at just these items, as `few_allowed` gives them.
         """
+        if new and not self._has_new:
+            return Weighted.empty(len(sources.starts) - 1)
         n_items = min(len(self.demand), query.n_items)
         pool = np.zeros(0, np.int32)
         if among is not None:
@@ -160,6 +167,7 @@ def _alike(
     for request in range(n_requests):
         n_terms = n_shelves = n = 0
         for place in range(starts[request], starts[request + 1]):
+            prefetch_row(table, own[min(place + AHEAD, len(own) - 1)])
             if own[place] < len(table):
                 met[own[place]] = 1
                 for term in table[own[place]]:
@@ -174,6 +182,13 @@ def _alike(
                 values[n_shelves], ids[n_shelves] = profile[term], 2 * term + new
                 n_shelves += 1
         best = ids[: sort_best(values, ids, n_shelves, _MOST_SHELVES)].copy()
+        for shelf in best:
+            prefetch_row(shelved, shelf_starts[shelf])
+        for shelf in best:
+            for item in shelved[shelf_starts[shelf] : shelf_starts[shelf + 1]][
+                : _POOL // len(best)
+            ]:
+                prefetch_row(met, item)
         for rank, shelf in enumerate(best):
             first, enough = shelf_starts[shelf], n + (_POOL - n) // max(len(best) - rank, 4)
             for item in shelved[first : min(shelf_starts[shelf + 1], first + _LONGEST_SEARCH)]:
@@ -181,6 +196,8 @@ def _alike(
                     break
                 if item < n_items and not met[item] and (not len(allowed) or allowed[item]):
                     ids[n], met[item] = item, 1
+                    prefetch_row(table, item)
+                    prefetch_row(demand, item)
                     n += 1
         for item in pool:
             ids[n] = item

@@ -22,7 +22,7 @@ def stored_split(path: Path, split: Split) -> Split:
     if result["format"] == 1:
         stored = format_1.read_split(path, result)
     else:
-        stored = folder.Fitted.read(path, result["files"]).split
+        stored = folder.Fitted.read(path, result).split
     if stored.rule != split.rule or not stored.test.any() or _content(stored) != _content(split):
         raise InputError(f"Cannot resume {path}: it was trained on other data or another split.")
     return replace(stored, candidates=split.candidates)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled, keep_best, scratch
+from recbole_dcmgnn.core.prefetching import CACHED_ITEMS, prefetch, prefetch_row
 from recbole_dcmgnn.core.query import Query
 from recbole_dcmgnn.scorers.pattern_rank.histories import RULE, Histories
 from recbole_dcmgnn.scorers.pattern_rank.index import ItemIndex
@@ -115,13 +116,14 @@ def _choose(histories: tuple, graph: tuple, pools: tuple, sizes: tuple, sums: np
     most_new = min(n_items, n_similar + n_popular + _ALIKE + _OF_LATEST + favorites.shape[1])
     out, n = np.empty((3, len(own) + most_new * (len(starts) - 1)), np.int32), 0
     requests, items, pairs = out[0], out[1], out[2]
-    size = max(len(own), n_items) + 1
+    size, last = max(len(own), n_items) + 1, n_items - 1
     values, ids = np.empty(size, np.float32), np.empty(size, np.int32)
     for request in range(len(starts) - 1):
         first, end, start, m = starts[request], starts[request + 1], n, 0
         for pair in range(first, end):
             if own[pair] < n_items:
                 sums[own[pair]] = _TAKEN
+                prefetch_row(links, own[pair])
             if not len(allowed) or allowed[own[pair]]:
                 values[m], ids[m] = rule[pair], pair
                 m += 1
@@ -130,6 +132,14 @@ def _choose(histories: tuple, graph: tuple, pools: tuple, sizes: tuple, sums: np
             n += 1
         first_new, n_reached, latest = n, np.uint64(0), 0
         for pair in range(first, end):
+            far, near = (
+                min(own[min(pair + 4, end - 1)], last),
+                min(own[min(pair + 1, end - 1)], last),
+            )
+            prefetch(neighbors, links[far], links[far + 1])
+            prefetch(strengths, links[far], links[far + 1])
+            for link in range(links[near], links[near + 1] if n_items > CACHED_ITEMS else 0):
+                prefetch_row(sums, neighbors[np.uint64(link)])
             if weights[pair] > 0 and own[pair] < n_items:
                 latest, weight = own[pair] if is_latest[pair] else latest, weights[pair]
                 for link in range(np.uint64(links[own[pair]]), np.uint64(links[own[pair] + 1])):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled
+from recbole_dcmgnn.core.prefetching import AHEAD, prefetch
 from recbole_dcmgnn.scorers.base import fitted_items
 from recbole_dcmgnn.scorers.pattern_rank.candidates import NEW, OTHER, OWN, Candidates
 from recbole_dcmgnn.scorers.pattern_rank.histories import Histories, pair_names, user_names
@@ -67,7 +68,8 @@ def featurize(histories: Histories, candidates: Candidates, index: ItemIndex) ->
 def _gather(source: np.ndarray, rows: np.ndarray, table: np.ndarray, first: int) -> int:
     """Copy `source[rows]` into `table` from column `first` on, and return the next column."""
     for n in range(len(rows)):
-        row = rows[n]
+        row, coming = rows[n], rows[min(n + AHEAD, len(rows) - 1)]
+        prefetch(source, coming, coming + 1)
         for column in range(source.shape[1]):
             table[n, np.uint64(first + column)] = source[row, column]
     return first + source.shape[1]

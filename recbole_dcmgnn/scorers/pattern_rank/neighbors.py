@@ -10,11 +10,13 @@ from recbole_dcmgnn.core.compiled import compiled, copy_entries, sort_best
 from recbole_dcmgnn.core.events import bits
 from recbole_dcmgnn.core.item_blocks import by_item, item_table, rows_between
 from recbole_dcmgnn.core.multiplex import MultiplexGraph, inverse_power
+from recbole_dcmgnn.core.prefetching import AHEAD, prefetch, prefetch_row
 from recbole_dcmgnn.core.scratch import Arrays, Ref, streamed
 from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 
 _LONGEST_HISTORY = 500
 """A history costs the square of its length, so a longer one is thinned."""
+_MOST_ENTRIES = 50_000_000
 _MOST_USERS = 400
 """An item with more users is judged by a sample of them."""
 
@@ -74,10 +76,10 @@ def item_graphs(graph: ShardedGraph, n_neighbors: int) -> tuple[ItemGraph, ...]:
 
 
 def usual_neighbors(graph: MultiplexGraph) -> int:
-    """A short history needs each of its items to reach further."""
+    """A short history needs each of its items to reach further. Very many items get fewer."""
     lengths = np.bincount(graph.user, minlength=1)
     typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
-    return int(np.clip(3000 // typical, 50, 300))
+    return int(np.clip(min(3000 // typical, _MOST_ENTRIES // graph.n_items), 50, 300))
 
 
 def _histories(behaviors: tuple[int, ...], graph: MultiplexGraph) -> Arrays:
@@ -110,8 +112,9 @@ def _thinned(users: np.ndarray, items: np.ndarray, behaviors: np.ndarray, counte
 def _neighbors(first: int, end: int, sides: tuple, scales: np.ndarray, k: int) -> tuple:
     """For the items `first:end`: the number of neighbors of each, and their items and strengths."""
     user_starts, items_of, item_starts, users_of = sides
-    sums, values = np.zeros(len(scales), np.float32), np.empty(len(scales) + 1, np.float32)
-    reached = np.empty(len(scales) + 1, np.int32)
+    table = np.zeros((len(scales), 2), np.float32)  # a sum and its scale share a line of the cache
+    table[:, 1], most = scales, _MOST_USERS * _LONGEST_HISTORY + AHEAD
+    values, reached = np.empty(most, np.float32), np.zeros(most, np.int32)
     k = min(k, len(scales))
     sizes, total = np.zeros(end - first, np.int64), 0
     items, strengths = (
@@ -119,20 +122,24 @@ def _neighbors(first: int, end: int, sides: tuple, scales: np.ndarray, k: int) -
         np.empty((end - first) * k, np.float32),
     )
     for item in range(first, end):
-        users, n = users_of[item_starts[item - first] : item_starts[item - first + 1]], np.uint64(0)
-        stride, sums[item] = 1 + len(users) // _MOST_USERS, 1  # so that it never counts as reached
+        users = users_of[item_starts[item - first] : item_starts[item - first + 1]]
+        stride, n = 1 + len(users) // _MOST_USERS, 0
+        for user in users[::stride]:
+            prefetch(items_of, user_starts[user], user_starts[user + 1])
         for user in users[::stride]:
             history = items_of[user_starts[user] : user_starts[user + 1]]
-            weight = np.float32(stride / len(history))
-            for other in history:
-                reached[n] = other
-                n += np.uint64(sums[other] == 0)
-                sums[other] += weight
+            its_items, its_values = reached[n:], values[n:]
+            for place in range(len(history)):
+                its_items[place], its_values[place] = history[place], stride / len(history)
+            n += len(history)
         for place in range(n):
+            prefetch_row(table, reached[place + AHEAD])
+            table[np.uint32(reached[place]), 0] += values[place]
+        table[item, 0] = 0
+        for place in range(n):  # an item that was reached again gets zero
             other = np.uint32(reached[place])
-            values[place], sums[other] = sums[other] * scales[other] * scales[item], 0
-        sums[item] = 0
-        size = sort_best(values, reached, np.int64(n), k)  # type: ignore[arg-type]
+            values[place], table[other, 0] = table[other, 0] * table[other, 1] * scales[item], 0
+        size = np.count_nonzero(values[: sort_best(values, reached, n, k)])
         sizes[item - first] = size
         total = copy_entries(values, reached, size, strengths, items, total)
     return sizes, items[:total].copy(), strengths[:total].copy()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled, scratch
+from recbole_dcmgnn.core.prefetching import AHEAD, prefetch_row
 from recbole_dcmgnn.scorers.pattern_rank.histories import TASTES, Histories
 from recbole_dcmgnn.scorers.shelves import Shelves
 
@@ -53,12 +54,16 @@ def _overlap(
     n = tastes.shape[1]
     for request in range(len(starts) - 1):
         for pair in range(starts[request], starts[request + 1]):
+            prefetch_row(table, own[min(pair + AHEAD, len(own) - 1)])
             if own[pair] < len(table):
                 pair_of[own[pair]] = pair + 1
                 for term in table[own[pair]]:
                     for taste in range(n):
                         profile[term * n + taste] += tastes[pair, taste]
         for row in range(candidate_starts[request], candidate_starts[request + 1]):
+            coming = items[min(row + AHEAD, len(items) - 1)]
+            prefetch_row(table, coming)
+            prefetch_row(pair_of, coming)
             for column in range(table.shape[1] if items[row] < len(table) else 0):
                 term = table[items[row], column]
                 if term:

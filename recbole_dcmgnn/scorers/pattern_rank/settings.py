@@ -7,7 +7,8 @@ from recbole_dcmgnn.core.settings import SearchSpace, StrictSettings
 
 class PatternRankSettings(StrictSettings):
     n_neighbors: PositiveInt | None = None
-    """Neighbors for each item. None is 3,000 over a median history's length, within 50 to 300."""
+    """Neighbors for each item. None is 3,000 over a median history's length, or 50 million over
+    the number of items if that is less, within 50 to 300."""
     n_similar: PositiveInt = 150
     """Candidates that the user's history suggests."""
     n_popular: PositiveInt = 30

@@ -8,6 +8,7 @@ from recbole_dcmgnn.core.compiled import compiled
 from recbole_dcmgnn.core.events import bits
 from recbole_dcmgnn.core.multiplex import MultiplexGraph
 from recbole_dcmgnn.core.period import TICKS, Period
+from recbole_dcmgnn.core.prefetching import AHEAD, prefetch
 from recbole_dcmgnn.core.sharded_graph import ShardedGraph
 from recbole_dcmgnn.scorers.pattern_rank.neighbors import ItemGraph
 
@@ -89,6 +90,8 @@ def _add_users(events: tuple, kinds: tuple, sums: np.ndarray) -> None:
         rate, n_bought = (successes + 1) / (tries + 1 / overall), 0
         for row in range(first, end):
             item, behavior = np.uint32(items[row]), behaviors[row]
+            coming = items[min(row + AHEAD, len(items) - 1)]
+            prefetch(sums, coming, coming + 1)
             ends_pair = row + 1 == end or items[row + 1] != items[row]
             mask, n_bought = mask | 1 << behavior, n_bought + (behavior == target)
             if (ends_pair or behaviors[row + 1] != behavior) and not negative >> behavior & 1:

@@ -4,6 +4,7 @@ import numpy as np
 
 from recbole_dcmgnn.core.compiled import compiled, scratch
 from recbole_dcmgnn.core.events import bits
+from recbole_dcmgnn.core.prefetching import prefetch, prefetch_row
 from recbole_dcmgnn.scorers.pattern_rank.candidates import Candidates
 from recbole_dcmgnn.scorers.pattern_rank.histories import RECENCIES, Histories
 from recbole_dcmgnn.scorers.pattern_rank.index import ItemIndex
@@ -11,6 +12,7 @@ from recbole_dcmgnn.scorers.pattern_rank.neighbors import ItemGraph
 
 GAIN = 100
 """Walks are multiplied by this before `log1p`, as a typical similarity is a hundredth."""
+_SIEVE = np.uint32(1 << 15)
 _EXTRAS = ("strongest", "links")
 
 
@@ -69,12 +71,18 @@ def _walk(
     n_items = len(links) - 1
     strongest, count = np.uint64(offset + len(columns)), np.uint64(offset + len(columns) + 1)
     hits, weight = np.empty(n_items, np.uint64), np.empty(strongest, np.float32)
+    sieve = np.zeros(_SIEVE, np.uint8)  # rules out most other items, and unlike `slots` is cached
     for request in range(len(starts) - 1):
         first, end = candidate_starts[request], candidate_starts[request + 1]
         for place in range(first, end):
             if items[place] < n_items:
-                slots[items[place]] = place + 1
+                slots[items[place]], sieve[np.uint32(items[place]) % _SIEVE] = place + 1, 1
         for pair in range(starts[request], starts[request + 1] if end > first else 0):
+            prefetch_row(links, own[min(pair + 8, len(own) - 1)])
+            coming = min(own[min(pair + 3, len(own) - 1)], n_items - 1)
+            if masks[min(pair + 3, len(own) - 1)] & scope:
+                prefetch(neighbors, links[coming], links[coming + 1])
+                prefetch(strengths, links[coming], links[coming + 1])
             if not masks[pair] & scope or own[pair] >= n_items:
                 continue
             total, n = np.float32(0), np.uint64(0)
@@ -85,8 +93,10 @@ def _walk(
                 continue
             for link in range(np.uint64(links[own[pair]]), np.uint64(links[own[pair] + 1])):
                 hits[n] = link
-                n += np.uint64(slots[neighbors[link]] != 0)
+                n += sieve[neighbors[link] % _SIEVE]
             for link in hits[:n]:
+                if not slots[neighbors[link]]:
+                    continue
                 row, strength = np.uint32(slots[neighbors[link]] - 1), strengths[link]
                 for column in range(np.uint64(offset), strongest):
                     table[row, column] += weight[column] * strength
@@ -94,4 +104,4 @@ def _walk(
                 table[row, count] += np.float32(1)
         for item in items[first:end]:
             if item < n_items:
-                slots[item] = 0
+                slots[item] = sieve[np.uint32(item) % _SIEVE] = 0
