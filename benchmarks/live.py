@@ -9,14 +9,13 @@ in DIR, so delete the files `new-*.json` there after a change.
 
 import argparse
 import json
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from processes import ROOT, command, python
-from results import write_results
+from results import kept, write_results
 
 LOGS = {"Tmall": "tmall", "11 million events": "tenfold"}
 COLUMNS = ["--user=user", "--item=item", "--behavior=behavior", "--behaviors=view,cart,buy"]
@@ -51,12 +50,6 @@ def implicit(size: str, work: Path) -> Row:
     row = {"fit s": done.seconds, "fit MiB": done.mib}
     row |= {"one user s": one.seconds, "one user MiB": one.mib}
     return row | answer(ROOT, work, run, "--implicit", *["--all"] * (size == "tmall"))
-
-
-def kept(path: Path, measure: Callable[[], Row]) -> Row:
-    if not path.exists():
-        path.write_text(json.dumps(measure()), encoding="utf-8")
-    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def main() -> None:

@@ -48,7 +48,8 @@ def write_export(millions: int, folder: Path) -> None:
     """`events.csv` as a shop would export it, with text IDs and dates, and `catalog.csv`.
 
     Each million events bring 13,000 users and 11,000 items. A tenth of the events are views of
-    hits, whose demand follows Zipf's law, and one in 200 is a crawler's.
+    hits, whose demand follows Zipf's law, and one in 200 is a crawler's. Making a hundred million
+    takes 18 GiB of memory.
     """
     rng, n_events = np.random.default_rng(millions), millions * 10**6
     n_users, n_items, n_tastes = 13_000 * millions, 11_000 * millions, 10 * millions

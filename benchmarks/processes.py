@@ -16,6 +16,7 @@ class Finished(NamedTuple):
     mib: float
     """The peak of memory. A child inherits its parent's, so the caller must stay small."""
     output: str
+    cpu_seconds: float
 
 
 def python(*words: object, root: Path = ROOT, folder: Path | None = None) -> Finished:
@@ -29,7 +30,8 @@ def python(*words: object, root: Path = ROOT, folder: Path | None = None) -> Fin
         output.seek(0), errors.seek(0)
         if status:
             sys.exit(f"{' '.join(line)} failed in {root}:\n{errors.read()}")
-        return Finished(seconds, usage.ru_maxrss / 1024, output.read())
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Finished(seconds, usage.ru_maxrss / 1024, output.read(), cpu_seconds)
 
 
 def command(*words: object, root: Path = ROOT, folder: Path | None = None) -> Finished:

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,13 @@ def hardware() -> str:
         f"{os.cpu_count()} cores of an {found[1] if found else platform.machine()}, "
         f"{memory:.0f} GiB, Python {platform.python_version()}"
     )
+
+
+def kept(path: Path, measure: Callable[[], Any]) -> Any:
+    """The figures at `path`, which are measured only if they are missing."""
+    if not path.exists():
+        path.write_text(json.dumps(measure()), encoding="utf-8")
+    return json.loads(path.read_text(encoding="utf-8"))
 
 
 def write_results(

@@ -192,8 +192,10 @@ def _items_or_batch(args: argparse.Namespace, recommender: "Recommender") -> Any
 
 def _load(args: argparse.Namespace) -> "Recommender":
     from recbole_dcmgnn.loading import load
+    from recbole_dcmgnn.memory import reuse_freed_memory
     from recbole_dcmgnn.serving.writing import check_destination
 
+    reuse_freed_memory(mib=64)
     check_destination(args.output)
     if args.output and args.output.resolve().is_relative_to(Path(args.run).resolve()):
         raise InputError(f"--output is inside {args.run}, which holds the run alone. Go beside it.")

@@ -4,7 +4,7 @@ import mmap
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -36,7 +36,8 @@ class Ref(Generic[T]):
         """Free its memory or its disk space."""
         del self.get
         for file in self.files:
-            file.unlink()
+            with suppress(OSError):  # Windows keeps a file that is still mapped
+                file.unlink()
 
 
 @dataclass(eq=False)

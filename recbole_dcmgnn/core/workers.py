@@ -1,21 +1,16 @@
 """Who does the stages of a fit: this process's threads, or the tasks of a Ray cluster."""
 
-import logging
-import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from recbole_dcmgnn.cluster import as_tasks
+from recbole_dcmgnn.core.progress import Progress
 from recbole_dcmgnn.core.scratch import Scratch
 from recbole_dcmgnn.core.threads import in_parallel, n_threads
 
-logger = logging.getLogger(__name__)
-
 A = TypeVar("A")
 B = TypeVar("B")
-
-_QUIET_SECONDS = 10
 
 
 @dataclass(eq=False)
@@ -31,7 +26,7 @@ class Workers:
     scratch: Scratch = field(default_factory=Scratch)
     shard_size: int | None = None
     n_cpus_on_ray: int = 0
-    _last_said: float | None = None
+    progress: Progress = field(default_factory=Progress)
 
     @property
     def n_cpus(self) -> int:
@@ -41,13 +36,6 @@ class Workers:
         """`function` of each job, in order. A `stage` with a name shows its progress."""
         run = as_tasks if self.n_cpus_on_ray else in_parallel
         for done, result in enumerate(run(function, jobs), start=1):
-            if stage and isinstance(jobs, Sized) and done < len(jobs):
-                self.report(f"{stage}: {done / len(jobs):.0%}")
+            if stage and isinstance(jobs, Sized):
+                self.progress.reached(stage, done, len(jobs))
             yield result
-
-    def report(self, progress: str) -> None:
-        """Log how far the work is, but only every few seconds, so that a small fit stays quiet."""
-        self._last_said = self._last_said or time.monotonic()
-        if time.monotonic() - self._last_said >= _QUIET_SECONDS:
-            self._last_said = time.monotonic()
-            logger.info("%s", progress)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recbole_dcmgnn.core.progress import Progress
 from recbole_dcmgnn.core.threads import slices
 from recbole_dcmgnn.core.vocabulary import Vocabulary
 from recbole_dcmgnn.errors import InputError
@@ -135,7 +136,8 @@ def _block_size(asked: Asked, k: int, at_once: bool) -> int:
 
 
 def _in_parts(state: State, asked: Asked, parts: Iterator[Ranked]) -> Iterator[Answer]:
-    start = 0
+    start, progress = 0, Progress()
     for ranked in parts:
         yield Answer(asked, ranked, state.log, start)
         start += len(ranked.lists.items)
+        progress.reached("Lists", start, len(asked.numbers))

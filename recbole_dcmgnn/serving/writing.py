@@ -4,6 +4,7 @@ import logging
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import IO
 from uuid import UUID
@@ -53,7 +54,9 @@ def write_lists(
         mode: The widest permissions to give the file.
     """
     if path is None:
-        _write_csv(tables, sys.stdout, exact)
+        output = sys.stdout
+        with redirect_stdout(sys.stderr):  # or Ray's word of a lost node would land among the rows
+            _write_csv(tables, output, exact)
         return
     check_destination(path)
     with atomic_write(path, mode=mode) as draft:

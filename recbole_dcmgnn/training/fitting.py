@@ -45,6 +45,7 @@ from recbole_dcmgnn.training.measuring import (
 )
 from recbole_dcmgnn.training.repeats import repeat_share, settle
 from recbole_dcmgnn.training.resolving import gather, resolve_settings
+from recbole_dcmgnn.training.settings import DataSettings
 from recbole_dcmgnn.training.working import working
 
 logger = logging.getLogger(__name__)
@@ -172,7 +173,8 @@ def _resolve(model: str | type, given: dict[str, Any]) -> dict[str, Any]:
     for key, cure in _NOT_FOR_LOGS.items():
         if given.get(key):
             raise InputError(f"{key} does not apply to an event log: {cure}.")
-    if unused := [key for key in given if key in _OF_ATOMIC_FILES or key.endswith("_FIELD")]:
+    fields = [key for key in DataSettings.model_fields if key.endswith("_FIELD")]
+    if unused := [key for key in given if key in (*_OF_ATOMIC_FILES, *fields)]:
         logger.warning(
             "Settings of atomic files do nothing to an event log: %s.", ", ".join(unused)
         )

@@ -1,7 +1,9 @@
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock, call
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from pandas.testing import assert_frame_equal
 
 from recbole_dcmgnn import InputError, fit, load, run
 from recbole_dcmgnn.io.synthetic import shop_log
+from recbole_dcmgnn.runs import folder
 
 OPTIONS = {name: name for name in ("user", "item", "behavior", "time")}
 OPTIONS["behaviors"] = "view,cart,buy"
@@ -41,6 +44,20 @@ def test_every_array_is_plain_and_checked_and_the_features_are_named():
         with pytest.raises(InputError, match=f"{file.name} is (missing, )?damaged"):
             load("run")
         file.write_bytes(whole)
+
+
+def test_a_large_array_is_hashed_only_if_it_was_written_to_or_copied(monkeypatch):
+    monkeypatch.setattr(folder, "_LARGE", 1000)
+    fit(shop_log(60, 40), output="run", model="History", **OPTIONS)
+    monkeypatch.setattr(folder, "sha256", hashed := Mock(wraps=folder.sha256))
+    large = Path("run/log.events.time.npy")
+    load("run")
+    assert hashed.called and call(large) not in hashed.call_args_list
+    shutil.copytree("run", "copy", copy_function=shutil.copyfile)
+    assert_frame_equal(load("copy").recommend(), load("run").recommend())
+    large.write_bytes(large.read_bytes()[:-1] + b"!")
+    with pytest.raises(InputError, match=r"time\.npy is missing, damaged"):
+        load("run")
 
 
 def test_saving_a_loaded_run_over_itself_keeps_everything():

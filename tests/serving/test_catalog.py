@@ -145,3 +145,17 @@ def test_a_nightly_fit_can_skip_the_measuring_or_keep_a_better_run(shop, fit_sho
     quick = fit_shop(model="History", output="run", overwrite=True, measure=False)
     assert quick.quality.empty and json.loads(Path("run/result.json").read_text())["test"] == {}
     assert_frame_equal(quick.recommend(), measured.recommend())
+
+
+def test_the_order_of_a_catalogs_columns_changes_no_list(shop, fit_shop):
+    one, other = (
+        fit_shop(catalog=shop.catalog.iloc[:, ::step], measure=False, n_examples=500, n_steps=20)
+        for step in (1, -1)
+    )
+    assert one.recommend().equals(other.recommend())
+
+
+def test_a_flag_may_be_text_in_one_part_and_a_truth_value_in_another(log, fit_log):
+    parts = [pd.DataFrame({"item": [i], "sold": [x]}) for i, x in (("i1", "True"), ("i2", False))]
+    listed = fit_log(log, catalog=parts).recommend("nobody", where={"sold": True})
+    assert listed["item_id"].tolist() == ["i1"]

@@ -196,3 +196,15 @@ def test_scores_that_are_not_finite_never_reach_a_list(log, fit_log):
     broken.scorer.rates[:] = np.nan
     with pytest.raises(InputError, match="not finite"):
         broken.recommend()
+
+
+def test_ids_that_have_lost_their_leading_zeros_are_refused(log, fit_log):
+    padded = fit_log(log.assign(item=log["item"].str[1:].str.zfill(4)))
+    with pytest.raises(InputError, match=r"unknown ID '7', and the run knows '0007'"):
+        padded.with_events([{"user": "u1", "item": 7, "behavior": "view"}])
+
+
+def test_fresh_events_in_other_fields_are_not_taken_for_blank_rows(log, history):
+    Path("fresh.json").write_text(f'{{"n": 2, "data": {log[:2].to_json(orient="records")}}}')
+    with pytest.raises(InputError, match=r"Unknown --item column 'item'.*data\.item"):
+        history.with_events("fresh.json")

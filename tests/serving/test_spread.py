@@ -1,7 +1,18 @@
 from pandas.testing import assert_frame_equal
 
 from recbole_dcmgnn.serving.ranker import Ranker
+from recbole_dcmgnn.serving.writing import write_lists
 from recbole_dcmgnn.training.fitting import DEFAULT_MODEL
+
+
+def test_what_is_printed_while_lists_are_made_stays_out_of_them(history, capsys):
+    def blocks():
+        print("A node has died.")
+        yield history.recommend("u1", 1)
+
+    write_lists(blocks(), None)
+    out, err = capsys.readouterr()
+    assert out.startswith("user_id,") and len(out.splitlines()) == 2 and "died" in err
 
 
 def test_a_cluster_gives_the_same_lists_with_no_folder_to_read(

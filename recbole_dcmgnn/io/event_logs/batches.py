@@ -91,7 +91,7 @@ class Batches:
             for role, each in spellings.items():
                 each.add(distinct[role])
             n_rows += int(distinct["user"].counts.sum())
-            workers.report(f"Reading: {n_rows:,} rows")
+            workers.progress.say(f"Reading: {n_rows:,} rows")
         for each in spellings.values():
             each.merge()
         times = joined(samples, raw.what("time")).values if len(samples) > 1 else None

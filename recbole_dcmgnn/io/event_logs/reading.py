@@ -123,7 +123,7 @@ def _checked(
     room = max(_ENOUGH_UNUSABLE, checker.options.max_unusable * batches.n_rows)
     for done, checked in enumerate(workers.map(checker, jobs), start=1):
         yield checked
-        workers.report(f"Checking: {done / len(batches.stored):.0%}")
+        workers.progress.reached("Checking", done, len(batches.stored))
         if (room := room - len(checked.unusable)) < 0:
             return
 
