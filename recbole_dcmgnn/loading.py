@@ -45,8 +45,8 @@ def load_run(path: str | Path, model: str | type | None = None) -> Run:
     path = Path(path)
     result = folder.read_result(path)
     sums = result["files"]
-    settings = folder.read_settings(path, sums)
-    folder.verify(path, sums, sums.keys() & {CURVE, WEIGHTS})
+    settings = folder.read_settings(path, result)
+    folder.verify(path, result, sums.keys() & {CURVE, WEIGHTS})
     attachments = Attachments.mapped(path, sums)
     if result["format"] == 1:
         from recbole_dcmgnn.training.restoring import migrate

@@ -67,7 +67,7 @@ def atomic_folder(path: Path, *, ours: Ours | None = None, mode: int = ANYONE) -
 
 
 @contextmanager
-def scratch_folder(parent: Path) -> Iterator[Path]:
+def hidden_folder(parent: Path) -> Iterator[Path]:
     """A hidden, private folder for the length of a block. The next removes a killed one's."""
     with _draft(parent / "scratch") as draft:
         draft.mkdir(0o700)

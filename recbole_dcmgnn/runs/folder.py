@@ -82,9 +82,8 @@ class Fitted:
     @staticmethod
     def read(path: Path, result: Mapping[str, Any]) -> "Fitted":
         """Check every file, and map the arrays. A page is read when it is first used."""
-        sums, seals = result["files"], result.get("seals", {})
-        names = [OUTLINE, *(name for name in sums if name.endswith(".npy"))]
-        verify(path, sums, (x for x in names if x not in seals or seals[x] != _stamp(path / x)))
+        sums = result["files"]
+        verify(path, result, [OUTLINE, *(name for name in sums if name.endswith(".npy"))])
 
         @cache
         def array(name: str) -> np.ndarray:
@@ -144,11 +143,15 @@ def read_result(path: Path) -> dict[str, Any]:
     return result
 
 
-def verify(path: Path, sums: Mapping[str, str], names: Iterable[str]) -> None:
-    """Refuse a folder in which one of these files does not have its recorded SHA-256."""
+def verify(path: Path, result: Mapping[str, Any], names: Iterable[str]) -> None:
+    """Refuse a folder in which one of these files has neither its seal nor its SHA-256."""
+    sums, seals = result["files"], result.get("seals", {})
 
     def is_whole(name: str) -> bool:
-        return (path / name).is_file() and sha256(path / name) == sums.get(name)
+        file = path / name
+        return file.is_file() and (
+            _stamp(file) == seals.get(name) or sha256(file) == sums.get(name)
+        )
 
     for name, whole in zip(listed := list(names), in_parallel(is_whole, listed), strict=True):
         if not whole:
@@ -163,8 +166,8 @@ def write_settings(path: Path, settings: Mapping[str, Any]) -> None:
     write_yaml(path / SETTINGS, {**settings, "resume": None})
 
 
-def read_settings(path: Path, sums: Mapping[str, str]) -> dict[str, Any]:
-    verify(path, sums, [SETTINGS])
+def read_settings(path: Path, result: Mapping[str, Any]) -> dict[str, Any]:
+    verify(path, result, [SETTINGS])
     return read_yaml(path / SETTINGS)
 
 
@@ -176,7 +179,7 @@ def _write_json(path: Path, content: Any) -> None:
     path.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
 
 
-def _seal(file: Path) -> list[int] | None:
+def _seal(file: Path) -> list[int]:
     """Put a file safely on disk, and date it back so that any later write changes its stamp.
 
     While the stamp stays, the file need not be read to be trusted, and a large run opens at once.
@@ -188,8 +191,8 @@ def _seal(file: Path) -> list[int] | None:
     return _stamp(file)
 
 
-def _stamp(file: Path) -> list[int] | None:
-    return [file.stat().st_size, file.stat().st_mtime_ns] if file.is_file() else None
+def _stamp(file: Path) -> list[int]:
+    return [file.stat().st_size, file.stat().st_mtime_ns]
 
 
 def _is_name(name: str) -> bool:

@@ -16,7 +16,7 @@ _IDS, _EVENTS = "ids.json", "events.safetensors"
 
 
 def read_split(path: Path, result: Mapping[str, Any]) -> Split:
-    verify(path, result["files"], [_IDS, _EVENTS])
+    verify(path, result, [_IDS, _EVENTS])
     ids, columns = read_json(path / _IDS), load_file(path / _EVENTS)
     row_sets = [columns.pop(name) for name in ROW_SETS]
     users, items = (

@@ -68,7 +68,7 @@ def restore_model(
     from recbole_dcmgnn.training.config import Config
     from recbole_dcmgnn.training.state import load_state
 
-    verify(path, result["files"], [WEIGHTS])
+    verify(path, result, [WEIGHTS])
     config = Config.stored(settings, choice, gpu_id=None)  # it may come from another machine
     rows = split.known if result["refit"] else split.train
     model = build_model(config, MultiBehaviorDataset(config, split).training(rows))

@@ -30,11 +30,11 @@ def stored_split(path: Path, split: Split) -> Split:
 
 def training_state(path: Path, config: Config) -> dict[str, Any]:
     """Where training stopped, provided that this run is the same but longer."""
-    sums = folder.read_result(path)["files"]
-    earlier = Config.stored(folder.read_settings(path, sums), config.choice, gpu_id=None)
+    result = folder.read_result(path)
+    earlier = Config.stored(folder.read_settings(path, result), config.choice, gpu_id=None)
     if changed := [key for key in config.differences(earlier) if key not in _MAY_CHANGE]:
         raise InputError(f"Cannot resume {path}: it had other values of {', '.join(changed)}.")
-    folder.verify(path, sums, [TRAINING_STATE])
+    folder.verify(path, result, [TRAINING_STATE])
     state = load_state(path / TRAINING_STATE)
     if state["progress"]["ended"] != "patience":
         state["progress"]["ended"] = None

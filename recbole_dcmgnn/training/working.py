@@ -9,7 +9,7 @@ from recbole_dcmgnn.cluster import check_shared, n_cpus, ray_session
 from recbole_dcmgnn.core.scratch import Scratch
 from recbole_dcmgnn.core.workers import Workers
 from recbole_dcmgnn.errors import InputError
-from recbole_dcmgnn.io.files import scratch_folder
+from recbole_dcmgnn.io.files import hidden_folder
 
 _IN_MEMORY = 1 << 29
 """A fit that puts fewer bytes aside writes no scratch file."""
@@ -29,9 +29,7 @@ def working(
     if parent is None and output is not None:
         parent = next(each for each in Path(output).resolve().parents if each.is_dir())
     with ExitStack() as stack:
-        folder = stack.enter_context(
-            scratch_folder(Path(parent or tempfile.gettempdir()).resolve())
-        )
+        folder = stack.enter_context(hidden_folder(Path(parent or tempfile.gettempdir()).resolve()))
         if not ray_address:
             yield Workers(Scratch(folder, _IN_MEMORY), shard_size)
             return

@@ -139,7 +139,7 @@ def _neighbors(first: int, end: int, sides: tuple, scales: np.ndarray, k: int) -
         for place in range(n):  # an item that was reached again gets zero
             other = np.uint32(reached[place])
             values[place], table[other, 0] = table[other, 0] * table[other, 1] * scales[item], 0
-        size = np.count_nonzero(values[: sort_best(values, reached, n, k)])
+        size = int(np.count_nonzero(values[: sort_best(values, reached, n, k)]))
         sizes[item - first] = size
         total = copy_entries(values, reached, size, strengths, items, total)
     return sizes, items[:total].copy(), strengths[:total].copy()
