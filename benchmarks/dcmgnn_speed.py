@@ -1,7 +1,7 @@
 """Time DCMGNN's whole command and its epochs, beside an older checkout in the same run.
 
 python benchmarks/dcmgnn_speed.py --old=CHECKOUT --output=benchmarks/results/dcmgnn_speed.json
-python benchmarks/dcmgnn_speed.py --gpu --output=benchmarks/results/dcmgnn_gpu.json
+python benchmarks/dcmgnn_speed.py --old=CHECKOUT --gpu --output=benchmarks/results/dcmgnn_gpu.json
 
 Each run is a process of its own, on two CPU threads or on the GPU. This checkout runs three seeds
 where a target asks for a figure of quality, and the older one runs the first of them. The same
@@ -21,6 +21,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import processes
 from logs import tenfold_log
@@ -40,7 +41,7 @@ UNTRAINED = f"{ONE_EPOCH} --learning_rate=1e-12 --train_batch_size=1000000 --pop
 GENERATED = {
     "small": shop_log,
     "tenfold": tenfold_log,
-    "hundredfold": lambda: shop_log(1_500_000, 1_200_000, 48, n_tastes=1000),
+    "hundredfold": lambda: shop_log(1_500_000, 1_200_000, 49, n_tastes=1000),
 }
 
 
@@ -63,7 +64,11 @@ JOBS = {
     "Retail": Job("retail", width=64),
     "Ten times Tmall": Job("tenfold", ONE_EPOCH, ONE_EPOCH, 1),
 }
-GPU_JOBS = {"A hundred times Tmall": Job("hundredfold", ONE_EPOCH, None, 1)}
+GPU_JOBS = {
+    "Tmall": Job("tmall"),
+    "Ten times Tmall": Job("tenfold", ONE_EPOCH, None, 1),
+    "A hundred times Tmall": Job("hundredfold", ONE_EPOCH, None, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,8 @@ class Checkout:
             "command s": seconds,
             "first epoch s": curve[0]["seconds"],
             "epoch s": curve[-1]["seconds"] / len(curve),
+            "median epoch s": np.median(np.diff([0, *(epoch["seconds"] for epoch in curve)])),
+            "last loss": sum(curve[-1]["losses"].values()),
             "Recall@10": result["test"]["recall@10"],
             "discovery": result["slices"]["discovery"].get("recall@10"),
             "peak GiB": result["peak_mib"] / 1024,
@@ -150,6 +157,11 @@ def generate(folder: Path) -> None:
     write_inter(folder / f"{folder.name}.test.inter", test)
 
 
+def count_events(folder: Path) -> int:
+    with (folder / f"{folder.name}.train.inter").open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 24), b"")) - 1
+
+
 def runs_table(jobs: dict[str, Job], new: Checkout, old: Checkout | None) -> list[dict[str, Any]]:
     rows = []
     for name, job in jobs.items():
@@ -159,25 +171,41 @@ def runs_table(jobs: dict[str, Job], new: Checkout, old: Checkout | None) -> lis
             flags += f" --embedding_size={job.width}" * (job.width != Job.width)
             runs = pd.DataFrame(checkout.train(job.dataset, flags, s) for s in SEEDS[:n_seeds])
             if job.dataset in GENERATED:
-                runs[["Recall@10", "discovery"]] = None
-            means = runs.astype(float).mean().dropna().round(4).to_dict()
+                runs[["Recall@10", "discovery", "median epoch s"]] = None
+            means = runs.drop(columns="last loss").astype(float).mean().dropna().round(4).to_dict()
             labels = {"run": name, "version": checkout.name, "width": job.width, "seeds": n_seeds}
+            if job.dataset in GENERATED:
+                labels["events"] = count_events(new.work / "generated" / job.dataset)
             rows.append(labels | means | {"flags": flags})
     return rows
 
 
 def ratios_table(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    table, ratios = pd.DataFrame(runs).set_index(["run", "version"]), {}
-    whole, epoch, first = (table[f"{name} s"] for name in ("command", "epoch", "first epoch"))
-    codes = table.index.unique("version")
-    if OLD in codes:
-        for run in ("Tmall", "Tmall, quickly", "Retail"):
-            ratios[f"{run}, whole command: {OLD} over {NEW}"] = whole[run, OLD] / whole[run, NEW]
-        ratios[f"Tmall, an epoch: {OLD} over {NEW}"] = epoch["Tmall", OLD] / epoch["Tmall", NEW]
-    for code in codes:
-        growth = first["Ten times Tmall", code] / first["Tmall", code]
-        ratios[f"First epoch, ten times Tmall over Tmall: {code}"] = growth
-    return [{"of": name, "ratio": round(ratio, 2)} for name, ratio in ratios.items()]
+    table = pd.DataFrame(runs).set_index(["run", "version"])
+    pairs = {
+        f"{run}, {what}: {OLD} over {NEW}": (column, (run, OLD), (run, NEW))
+        for run, what, column in [
+            *((run, "whole command", "command s") for run in ("Tmall", "Tmall, quickly", "Retail")),
+            ("Tmall", "an epoch", "epoch s"),
+            ("Tmall", "the median epoch", "median epoch s"),
+        ]
+    }
+    for code in NEW, OLD:
+        sizes = ("Ten times Tmall", code), ("Tmall", code)
+        pairs[f"First epoch, ten times Tmall over Tmall: {code}"] = ("first epoch s", *sizes)
+    return [
+        {"of": name, "ratio": round(table[column][above] / table[column][below], 2)}
+        for name, (column, above, below) in pairs.items()
+        if above in table.index
+    ]
+
+
+def repeats_table(new: Checkout, dataset: str) -> list[dict[str, Any]]:
+    """One seed twice. The second run spells out a default, or the first would be reused."""
+    flags = {"first": "", "second": "--reproducibility=true"}
+    runs = {name: new.train(dataset, each, SEEDS[0]) for name, each in flags.items()}
+    shown = "last loss", "Recall@10", "discovery"
+    return [{"run": name} | {key: f"{run[key]:.6f}" for key in shown} for name, run in runs.items()]
 
 
 def kernels_table(device: str) -> list[dict[str, Any]]:
@@ -213,7 +241,7 @@ def main() -> None:
     args = parser.parse_args()
     new = Checkout(NEW, Path(__file__).resolve().parents[1], args.work.resolve(), args.gpu)
     old = args.old and replace(new, name=OLD, root=args.old.resolve())
-    jobs = JOBS | (GPU_JOBS if args.gpu else {})
+    jobs = GPU_JOBS if args.gpu else JOBS
     if args.demo:
         jobs = {
             name: replace(job, dataset="small" if job.dataset in GENERATED else "demo", n_seeds=1)
@@ -221,6 +249,7 @@ def main() -> None:
         }
     tables = {"Runs": (runs := runs_table(jobs, new, old)), "Ratios": ratios_table(runs)}
     if args.gpu:
+        tables["One seed twice"] = repeats_table(new, jobs["Tmall"].dataset)
         tables["Sparse kernels"] = in_child(kernels_table, "cuda")
     flags = ["--old=CHECKOUT"] * bool(old) + ["--gpu"] * args.gpu + ["--demo"] * args.demo
     title = "DCMGNN's speed" + " on a GPU" * args.gpu + ": a try-out on small logs" * args.demo

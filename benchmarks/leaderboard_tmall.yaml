@@ -5,6 +5,14 @@ CascadingRank: {tuning: no search}
 DCMGNN: {tuning: about 15 tries}
 DCMGNN, width 64: {model: DCMGNN, embedding_size: 64, published: DCMGNN, tuning: DCMGNN's}
 DCMGNN, paper preset: {model: DCMGNN, preset: paper, published: DCMGNN, tuning: no search}
+DCMGNN, untrained: &untrained  # its random table, sent along the edges
+  model: DCMGNN
+  tuning: no search
+  epochs: 1
+  refit_epochs: 1
+  learning_rate: 1e-12
+  popularity_weight: 0
+DCMGNN, untrained, width 512: {<<: *untrained, embedding_size: 512}
 LightGCN-Softmax: {tuning: DCMGNN's}
 LightGCN-Softmax, width 64: {model: LightGCN-Softmax, embedding_size: 64, tuning: DCMGNN's}
 LightGCN-Softmax, width 16: {model: LightGCN-Softmax, embedding_size: 16, tuning: DCMGNN's}

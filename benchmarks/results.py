@@ -4,6 +4,8 @@ import json
 import os
 import platform
 import re
+import shutil
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,18 @@ import psutil
 RESULTS = Path(__file__).with_name("results")
 
 
+def _gpus() -> list[str]:
+    query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+    return subprocess.check_output(query, text=True).splitlines() if shutil.which(query[0]) else []
+
+
 def hardware() -> str:
     info = Path("/proc/cpuinfo").read_text() if Path("/proc/cpuinfo").exists() else ""
     found = re.search(r"model name\s*: (.*)", info)
     memory = psutil.virtual_memory().total / 2**30
-    return (
-        f"{os.cpu_count()} cores of an {found[1] if found else platform.machine()}, "
-        f"{memory:.0f} GiB, Python {platform.python_version()}"
-    )
+    processor = f"{os.cpu_count()} cores of an {found[1] if found else platform.machine()}"
+    parts = [processor, f"{memory:.0f} GiB", f"Python {platform.python_version()}"]
+    return ", ".join([*(f"one {name}" for name in _gpus()), *parts])
 
 
 def kept(path: Path, measure: Callable[[], Any]) -> Any:
