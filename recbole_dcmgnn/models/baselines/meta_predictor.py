@@ -93,10 +93,21 @@ class MetaPredictor(nn.Module):
         transfer = _with_bias(self.transfer).expand(len(users), -1, -1)
         return torch.cat([diagonal, offsets], dim=2), transfer, torch.cat(generators, dim=1)
 
+    def by_products(self, users: Tensor, items: Tensor) -> Tensor:
+        """`table` for a GPU: each folded layer is one product for all users and items."""
+        (summary, transfer, generator), width = self.folded(users), items.shape[-1]
+        columns = items.flatten(1).T
+        source, goal = act(_affine(summary, columns.expand(len(users), -1, -1))).chunk(2, dim=1)
+        knowledge = act(_affine(transfer, torch.cat([source * goal, source, goal], dim=1)))
+        matrices, biases, outputs = _affine(generator, knowledge).split([width**2, width, width], 1)
+        hidden = (matrices.unflatten(1, (width, width)) * columns[:width]).sum(dim=2) + biases
+        return (act(hidden) * outputs).sum(dim=1)
+
     def table(self, users: Tensor, items: Tensor) -> Tensor:
         """`forward(user, item, goal=1)[:, 0]` of every user and item, on two channels."""
         if users.is_cuda:
-            return torch.stack([self(user.expand_as(items), items, goal=1)[:, 0] for user in users])
+            size = max(1, self.block_pairs() // len(items))
+            return torch.cat([self.by_products(some, items) for some in users.split(size)])
         blocks = in_blocks(items.flatten(1).detach().numpy())
 
         def rows(some: Tensor) -> list[np.ndarray]:
@@ -104,6 +115,11 @@ class MetaPredictor(nn.Module):
             return [score_blocks(s, t, g, blocks)[: len(items)] for s, t, g in layers]
 
         return torch.from_numpy(np.concatenate(list(in_parallel(rows, users.split(_BLOCK_USERS)))))
+
+
+def _affine(layers: Tensor, columns: Tensor) -> Tensor:
+    """Each matrix, whose last column is the bias, times its own columns."""
+    return layers @ F.pad(columns, (0, 0, 0, 1), value=1)
 
 
 def _with_bias(layer: nn.Linear) -> Tensor:

@@ -195,8 +195,8 @@ def test_mbgmn_predictor_generates_a_layer_per_pair(monkeypatch, width):
     hidden = (pairs[:, :, :1] @ net.hidden(known).unflatten(2, (-1, width))).squeeze(2)
     dense = (act(hidden + net.bias(known)) * net.output(known)).sum(dim=2)
     assert_same(net(users[0].expand_as(items), items, goal=1)[:, 0], dense[0], *net.parameters())
-    table = net.table(users[:, 0], items)
-    assert_close(table, dense.detach(), rtol=0, atol=1e-5 * dense.abs().max().item())
+    for table in net.table(users[:, 0], items), net.by_products(users[:, 0], items):
+        assert_close(table, dense.detach(), rtol=0, atol=1e-5 * dense.abs().max().item())
 
 
 def test_kmclr_contrast_leaves_the_positive_out():
