@@ -23,6 +23,7 @@ from recbole_dcmgnn.models.scoring import live_scorer, scorer_of
 from recbole_dcmgnn.training.building import build_loader, new_model, random_stream, takes_steps
 from recbole_dcmgnn.training.config import Config
 from recbole_dcmgnn.training.device import check_device
+from recbole_dcmgnn.training.gpu_steps import gpu_epoch
 from recbole_dcmgnn.training.progress import Epoch, Progress, WarmStart
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ class Trainer(recbole.trainer.Trainer):
         self.loader, self.progress = loader, Progress()
         self.random, self.is_warm = random_stream(config), False
         self.best_weights: dict[str, torch.Tensor] = {}
+        self.has_gpu_steps = type(self) is Trainer and self.device.type == "cuda"
         if config["MODEL_TYPE"] == ModelType.TRADITIONAL:
             self.epochs = 1
         if config["train_neg_sample_args"]["dynamic"] and isinstance(loader, TrainDataLoader):
@@ -139,7 +141,9 @@ class Trainer(recbole.trainer.Trainer):
     def _steps(self, index: int) -> Any:
         config = self.config
         try:
-            return self._train_epoch(self.loader, index)
+            if not self.has_gpu_steps:
+                return self._train_epoch(self.loader, index)
+            totals = gpu_epoch(self.model, self.loader, self.optimizer, self.clip_grad_norm)
         except KeyError as error:
             drawn = config["NEG_PREFIX"] + config["ITEM_ID_FIELD"], config["LABEL_FIELD"]
             if config.settings["train_neg_sample_args"] or error.args[0] not in drawn:
@@ -148,6 +152,8 @@ class Trainer(recbole.trainer.Trainer):
                 f"{config.settings['model']} trains on negatives, so train_neg_sample_args cannot "
                 "be None. Leave it out."
             ) from None
+        self._check_nan(totals.sum())
+        return tuple(totals.tolist())
 
     def _validate(self, task: Task, epoch: int) -> Metrics:
         """Keep the weights if they are the best so far. A tie is no progress."""

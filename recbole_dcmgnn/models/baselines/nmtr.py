@@ -71,7 +71,7 @@ class NMTR(Baseline):
         return self.logits(of_users[interaction[self.USER_ID]], of_items[items], items)[-1]
 
     def losses(self, batch: Interaction) -> Losses:
-        settings = self.settings
+        settings, batch = self.settings, batch.cpu()  # where its negatives are drawn
         stages = [
             self.with_negatives(batch[batch[BEHAVIOR] == b], self.pairs[b], settings.n_negatives)
             for b in self.funnel

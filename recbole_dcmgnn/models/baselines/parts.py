@@ -116,7 +116,7 @@ class Baseline(EmbeddingModel):
     def nodes(self, users: np.ndarray, *items: np.ndarray) -> Tensor:
         """A row of users and some rows of items, as node numbers."""
         rows = [users, *(row + self.n_users for row in items)]
-        return torch.as_tensor(np.stack(rows), dtype=torch.long, device=self.device)
+        return torch.from_numpy(np.stack(rows)).long().to(self.device, non_blocking=True)
 
     def triples(self, batch: Interaction) -> Tensor:
         """The triples of a batch from RecBole's loader."""
@@ -141,7 +141,8 @@ class Baseline(EmbeddingModel):
 
     def row_squares(self, nodes: Tensor) -> Tensor:
         """The sum of squares of these rows of `E`, each as often as it is named."""
-        counts = torch.bincount(nodes.flatten(), minlength=len(self.table)).to(self.table)
+        ones = self.table.new_ones(nodes.numel())  # `bincount` would wait for a GPU
+        counts = self.table.new_zeros(len(self.table)).index_add_(0, nodes.flatten(), ones)
         return counts @ self.table.square().sum(dim=1)
 
     def frobenius(self) -> Tensor:
