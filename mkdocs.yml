@@ -36,6 +36,7 @@ nav:
   - For a shop:
       - guides/event-logs.md
       - guides/fitting.md
+      - guides/large-logs.md
       - guides/recommending.md
       - guides/catalog.md
       - guides/lists.md
