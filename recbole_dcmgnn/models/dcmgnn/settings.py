@@ -35,8 +35,8 @@ class DCMGNNSettings(TrainingSettings):
     popularity_weight: float = 0.02
     """The factor of `log(1 + target count)`, which is added to each item's score."""
     mixed_precision: bool = True
-    """Allow bfloat16 on a CPU, and TensorFloat-32 on a GPU, in the large products of a training
-    step, which is faster. Weights, losses and all scoring stay in single precision."""
+    """On a CPU, allow bfloat16 in the large products of a training step, which is faster. Weights,
+    losses and all scoring stay in single precision."""
 
     final_weight: NonNegativeFloat = 1.0
     """The weight of the ranking loss on target pairs: the paper's mu2."""
