@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import reduce
 from os import PathLike
 from typing import Any
 
@@ -20,6 +21,7 @@ from recbole_dcmgnn.io.event_logs.options import LogOptions
 from recbole_dcmgnn.io.event_logs.sources import LogInput
 from recbole_dcmgnn.io.event_logs.sources.base import Source
 from recbole_dcmgnn.io.event_logs.sources.cells import ABSENT, Cells, chunked, joined, pluck
+from recbole_dcmgnn.io.event_logs.sources.delimited import DelimitedFile
 from recbole_dcmgnn.io.event_logs.sources.inputs import are_dicts, labelled_inputs, open_sources
 from recbole_dcmgnn.io.event_logs.sources.tables import Table
 from recbole_dcmgnn.io.permissions import ANYONE
@@ -140,6 +142,9 @@ def _read(source: Source, id_names: Sequence[str]) -> tuple[str, dict[str, Cells
                 logger.warning("The catalog's column %s holds no plain values: left out.", name)
     else:
         cells = source.read(header)
+    if isinstance(source, DelimitedFile):  # files that were joined repeat their header
+        is_row = reduce(pc.or_, (pc.not_equal(each.values, name) for name, each in cells.items()))
+        cells = {name: Cells(each.values.filter(is_row)) for name, each in cells.items()}
     if source.n_malformed:
         line = source.lines(np.zeros(0, np.int64))["line"].min()
         raise InputError(f"{source.name}, {source.unit} {line}: {source.malformed}. Mend that row.")

@@ -4,6 +4,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import torch
+from numpy.lib.stride_tricks import as_strided
 
 from recbole_dcmgnn import run
 from recbole_dcmgnn.core.events import Events, contains
@@ -212,3 +213,10 @@ def test_contributions_are_the_slope_of_the_real_logit():
     change = (scorer.logits(histories, chosen) - before) / 0.002
     assert np.abs(shares[:, strongest]).max() > 0.05
     np.testing.assert_allclose(change, shares[:, strongest], atol=0.02, rtol=0.05)
+
+
+def test_a_kind_without_candidates_has_no_gradient_whatever_lies_in_memory():
+    head = Head((), *(np.ones(shape, np.float32) for shape in (5, (5, 3), 3)))
+    garbage = np.full(9, np.nan, np.float32)
+    features, errors = as_strided(garbage, (0, 5), (0, 0)), as_strided(garbage, (0,), (4,))
+    assert not any(map(np.any, head.gradients(features, head.forward(features)[1], errors)))

@@ -159,3 +159,9 @@ def test_a_flag_may_be_text_in_one_part_and_a_truth_value_in_another(log, fit_lo
     parts = [pd.DataFrame({"item": [i], "sold": [x]}) for i, x in (("i1", "True"), ("i2", False))]
     listed = fit_log(log, catalog=parts).recommend("nobody", where={"sold": True})
     assert listed["item_id"].tolist() == ["i1"]
+
+
+def test_catalogs_that_were_joined_may_repeat_their_header(log, fit_log):
+    Path("joined.csv").write_text("item,price\ni1,5\nitem,price\ni2,50\nitem,price\ni3,7\n")
+    listed = fit_log(log, catalog="joined.csv").recommend("nobody", where={"price": {"max": 9}})
+    assert sorted(listed["item_id"]) == ["i1", "i3"]

@@ -37,6 +37,8 @@ class Head:
         self, features: np.ndarray, active: np.ndarray, errors: np.ndarray
     ) -> list[np.ndarray]:
         """Those of `errors . logits` by `linear`, `hidden` and `output`. It overwrites `active`."""
+        if not len(errors):  # einsum would multiply whatever lies in memory by zero, even a NaN
+            return [np.zeros_like(each) for each in (self.linear, self.hidden, self.output)]
         weighted, is_on = features * errors[:, None], np.greater(active, 0, out=active)
         (tiles, rest), (on_tiles, on_rest) = _tiles(weighted), _tiles(is_on)
         through = (tiles.transpose(0, 2, 1) @ on_tiles).sum(axis=0) + rest.T @ on_rest

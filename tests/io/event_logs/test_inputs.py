@@ -292,3 +292,9 @@ def test_any_frame_that_speaks_arrow():
 
     check(Other())
     check(FLAT.set_index("t"))
+
+
+def test_a_compressed_file_under_a_plain_name_is_called_compressed():
+    Path("log.csv").write_bytes(gzip.compress(FLAT.to_csv().encode()))
+    with pytest.raises(InputError, match=r"log\.csv is compressed"):
+        read("log.csv")

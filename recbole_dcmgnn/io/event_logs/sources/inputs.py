@@ -149,6 +149,8 @@ def _by_format(path: Path, name: str, options: LogOptions) -> list[Source]:
         return [tables.arrow_source(path, name, options)]
     if start.startswith(b"SQLite format"):
         raise InputError(f'{name} is a database. Pass --query="SELECT * FROM ...".')
+    if start.startswith((b"\x1f\x8b", b"PK\x03\x04")):
+        raise InputError(f"{name} is compressed. Unpack it, or name it .gz, .zip or .xlsx.")
     if len(start) < 256 and not start.removeprefix(b"\xef\xbb\xbf").strip():
         return []
     if suffix in (".json", ".jsonl", ".ndjson") or _JSON_START.match(start):
