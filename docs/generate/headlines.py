@@ -72,9 +72,23 @@ def _speed(rows: Rows) -> Rows:
     ]
 
 
+def _scale(rows: Rows) -> Rows:
+    lists = results.read("scale")["tables"]["Lists"]
+    return [
+        {
+            "Million events": fit["million events"],
+            "`fit`, seconds": fit["fit s"],
+            "`fit`, GiB": fit["fit GiB"],
+            "Lists for all users, seconds": its["all users s"],
+        }
+        for fit, its in zip(rows, lists, strict=True)
+    ]
+
+
 _TABLES: dict[str, tuple[list[str], Any]] = {
     "research": (["dcmgnn_speed", "pattern_rank"], _research),
     "shops": (["later_events"], _shops),
     "speed": (["live"], _speed),
+    "scale": (["scale"], _scale),
 }
 """The result files from whose first tables each is picked."""

@@ -143,11 +143,16 @@ def _read(source: Source, id_names: Sequence[str]) -> tuple[str, dict[str, Cells
     else:
         cells = source.read(header)
     if isinstance(source, DelimitedFile):  # files that were joined repeat their header
-        is_row = reduce(pc.or_, (pc.not_equal(each.values, name) for name, each in cells.items()))
+        texts = {name: pc.utf8_ltrim(each.values, "\ufeff") for name, each in cells.items()}
+        is_row = reduce(pc.or_, (pc.not_equal(column, name) for name, column in texts.items()))
         cells = {name: Cells(each.values.filter(is_row)) for name, each in cells.items()}
     if source.n_malformed:
         line = source.lines(np.zeros(0, np.int64))["line"].min()
         raise InputError(f"{source.name}, {source.unit} {line}: {source.malformed}. Mend that row.")
+    n_rows = max(map(len, cells.values()), default=0)
+    for name, text in source.partitions.items():
+        if not matches(name, header):
+            cells[name] = Cells(chunked(pa.repeat(pa.scalar(text, pa.string()), n_rows)))
     return header[places[0]], cells
 
 

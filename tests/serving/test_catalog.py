@@ -162,6 +162,14 @@ def test_a_flag_may_be_text_in_one_part_and_a_truth_value_in_another(log, fit_lo
 
 
 def test_catalogs_that_were_joined_may_repeat_their_header(log, fit_log):
-    Path("joined.csv").write_text("item,price\ni1,5\nitem,price\ni2,50\nitem,price\ni3,7\n")
+    parts = (f"item,price\n{row}\n".encode("utf-8-sig") for row in ("i1,5", "i2,50", "i3,7"))
+    Path("joined.csv").write_bytes(b"".join(parts))
     listed = fit_log(log, catalog="joined.csv").recommend("nobody", where={"price": {"max": 9}})
+    assert sorted(listed["item_id"]) == ["i1", "i3"]
+
+
+def test_a_catalogs_folders_give_it_their_column(log, fit_log):
+    rows = pd.DataFrame({"item": ["i1", "i2", "i3"], "brand": ["a", "b", "a"]})
+    rows.to_parquet("catalog", partition_cols=["brand"])
+    listed = fit_log(log, catalog="catalog").recommend("nobody", where={"brand": "a"})
     assert sorted(listed["item_id"]) == ["i1", "i3"]
