@@ -60,10 +60,10 @@ def main() -> None:
     parser.add_argument("--old", type=Path, required=True, help=f"a checkout of version {OLD}")
     args, tables = parser.parse_args(), {}
     (work := args.work.resolve()).mkdir(parents=True, exist_ok=True)
-    if not (work / "first").exists():
-        command("example", "first", folder=work)
-    shop = "--user=customer --item=sku --behavior=event --time=at --catalog=first/catalog.csv"
-    first = f"fit first/events.csv {shop} {COLUMNS[-1]} --output=first-run --overwrite"
+    if not (work / "shop").exists():
+        command("example", "shop", folder=work)
+    shop = "--user=customer --item=sku --behavior=event --time=at --catalog=shop/catalog.csv"
+    first = f"fit shop/events.csv {shop} {COLUMNS[-1]} --output=shop-run --overwrite"
     command(*first.split(), folder=work)  # only a first run compiles
     for millions in (1, 10):
         rows: dict[str, dict] = {}

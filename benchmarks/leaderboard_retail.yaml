@@ -1,4 +1,5 @@
-# The rows of the tuned Retail leaderboard. It has not been run: it is too long for two CPU cores.
+# All rows for the tuned Retail leaderboard. They take many hours of one CPU core, and the stored
+# board has 12 of them.
 #
 #   recbole-dcmgnn leaderboard --dataset=retail --models=benchmarks/leaderboard_retail.yaml \
 #     --trials=8 --seeds=3 --output=saved/retail

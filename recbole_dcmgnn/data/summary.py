@@ -31,8 +31,8 @@ def _behaviors(graph: MultiplexGraph) -> pd.DataFrame:
             "behavior": f"{name} (target)" if b == graph.target else name,
             "events": int((graph.events.behavior == b).sum()),
             "pairs": int(graph.has(b).sum()),
-            "users": len(np.unique(graph.user[graph.has(b)])),
-            "items": len(np.unique(graph.item[graph.has(b)])),
+            "users": np.count_nonzero(np.bincount(graph.user[graph.has(b)])),
+            "items": np.count_nonzero(np.bincount(graph.item[graph.has(b)])),
         }
         for b, name in enumerate(graph.behaviors)
     )
@@ -72,7 +72,7 @@ def _parts(split: Split) -> pd.DataFrame:
                 "part": name,
                 "events": len(part.events),
                 "target pairs": int(targets.sum()),
-                "users": len(np.unique(part.user)),
+                "users": np.count_nonzero(np.bincount(part.user)),
                 "already visited": visited,
             }
         )

@@ -17,7 +17,7 @@ HEADER = {
     "behavior": "behavior:token",
     "time": "timestamp:float",
 }
-_TYPES = {"token": pa.dictionary(pa.int32(), pa.string()), "float": pa.float64()}
+_TYPES = {"token": pa.string(), "float": pa.float64()}
 _ROWS_PER_WRITE = 1 << 20
 MAX_ROW_BYTES = 4 << 20
 """pyarrow parses in blocks of this size, and a row must fit one."""
@@ -72,7 +72,7 @@ def read_inter(
         )
     except (pa.ArrowInvalid, UnicodeError) as error:
         raise InputError(f"{path} is malformed: {parse_problem(error)}") from None
-    frame = table.to_pandas()
+    frame = table.to_pandas(strings_to_categorical=True)
     empty = frame.isna() | frame.isin([np.inf, -np.inf])
     blank = empty.all(axis=1)  # spreadsheets save an empty row as separators alone
     for name in columns:
