@@ -163,9 +163,9 @@ class EmbeddingModel(Model):
     def final_sides(self) -> tuple[Tensor, Tensor]:
         """The sides of `embed()`, computed once until the weights change."""
         if self._table is None:
-            self._table = self.embed()
-        users, items = self.sides(self._table)
-        return users.detach(), items.detach()
+            self.sides(table := self.embed())  # which refuses another form
+            self._table = table.detach()
+        return self.sides(self._table)
 
     def scores(self, users: Tensor) -> Tensor:
         of_users, of_items = self.final_sides()
