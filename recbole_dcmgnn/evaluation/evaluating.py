@@ -148,7 +148,7 @@ def _among_new_items(scorer: Scorer, task: Task, names: list[str], topk: list[in
     assert known.catalog
     shelves = Shelves.of(known.catalog.terms, task.counts.fans)
     labels = task.labels[shelves.is_new[task.labels.item]]
-    users, allowed = np.unique(labels.user), np.zeros(known.n_listable, bool)
+    users, allowed = labels.users(), np.zeros(known.n_listable, bool)
     allowed[labels.item] = True
 
     def rank(rows: slice) -> np.ndarray:

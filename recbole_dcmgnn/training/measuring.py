@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,11 @@ class HeldOut:
     known: ShardedGraph
     test: Shards
 
+    @cached_property
+    def cut(self) -> float:
+        """The time of the first held-out event. Only earlier events are known."""
+        return float(min(self.test.map(lambda e: e.times_or_zeros().min(initial=np.inf))))
+
 
 def measure_quality(
     learner: Learner, held_out: HeldOut, settings: Mapping[str, Any]
@@ -104,7 +109,7 @@ def measure_quality(
             )
     more: dict[str, Any] = {"moment": moment, "evidence": page_figures(task, tests, k)}
     if holdout == "time":
-        more["cut"] = _cut(held_out)
+        more["cut"] = held_out.cut
         more["lists"] = measure_lists(fitted, task, known, later, k)
     del fitted, scorer, its_task
     if holdout in ("target", "last") and task.is_visited.any():
@@ -148,7 +153,7 @@ def _tasks(
         *(f"{len(task.labels):,}", target, f"{len(task):,}", among, holdout, how),
     )
     if holdout == "time":
-        logger.info("The cut is at %s.", _spelled(_cut(held_out)))
+        logger.info("The cut is at %s.", _spelled(held_out.cut))
     if len(task) < FEW_USERS:
         logger.warning("With only %d users to test on, the figures are rough.", len(task))
     return task, live, moment
@@ -156,11 +161,6 @@ def _tasks(
 
 def _is_on_other_pairs(pairs: np.ndarray, events: Events) -> np.ndarray:
     return ~contains(pairs, events.pair)
-
-
-def _cut(held_out: HeldOut) -> float:
-    """The time of the first held-out event. Only earlier events are known."""
-    return float(min(held_out.test.map(lambda e: e.times_or_zeros().min(initial=np.inf))))
 
 
 def _spelled(time: float) -> str:

@@ -111,7 +111,7 @@ def collect(
             live = LiveMoments.of(later, held, rng)
             moments.append((live.labels, live.fresh))
         for n, (labels, fresh) in enumerate(moments):
-            users = rng.permutation(np.unique(labels.user))[: wanted // (len(moments) - n)]
+            users = rng.permutation(labels.users())[: wanted // (len(moments) - n)]
             parts = slices(len(users), _REQUESTS_PER_BATCH)
             jobs = list(zip((users[part] for part in parts), rng.spawn(len(parts)), strict=True))
             sample = partial(
